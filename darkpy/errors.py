@@ -1,0 +1,30 @@
+"""What darkpy raises and warns with."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class DarkpyError(Exception):
+    """An expected failure. Its message is one line that names the cause."""
+
+
+class DarkpyWarning(UserWarning):
+    """Something that looks like a mistake but does not stop the work."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about a misspelt word: the nearest valid one, if any is near."""
+    from difflib import get_close_matches
+
+    return "".join(f"; did you mean {near!r}?" for near in get_close_matches(word, list(known), n=1))
+
+
+@contextmanager
+def explained(subject: object) -> Iterator[None]:
+    """Turn the system's refusals into a DarkpyError about `subject`, which is usually a file."""
+    try:
+        yield
+    except OSError as error:
+        raise DarkpyError(f"{subject}: {error.strerror or error}") from error
+    except MemoryError as error:
+        raise DarkpyError(f"{subject}: not enough memory") from error

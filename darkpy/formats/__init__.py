@@ -1,0 +1,1 @@
+"""cfg, weights, names and data files to a graph, and back."""

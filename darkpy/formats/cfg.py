@@ -1,0 +1,123 @@
+"""The .cfg grammar: text to sections of typed values, each with the line that it came from."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from darkpy import limits
+from darkpy.errors import DarkpyError, suggest
+from darkpy.formats.text import lines_of, read_text
+
+ALIASES = {
+    "network": "net",
+    "conv": "convolutional",
+    "conn": "connected",
+    "max": "maxpool",
+    "avg": "avgpool",
+    "soft": "softmax",
+    "lrn": "normalization",
+    "local_avg": "local_avgpool",
+    "deconv": "deconvolutional",
+    "silence": "empty",
+}
+NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
+LARGEST = 3.4e38  # of a float32
+
+
+class Option(NamedTuple):
+    value: str
+    line: int
+
+
+@dataclass
+class Section:
+    kind: str
+    file: Path
+    line: int
+    options: dict[str, Option] = field(default_factory=dict)
+    asked: set[str] = field(default_factory=set)  # so that a key that nothing read can be reported
+
+    def place(self, key: str = "") -> str:
+        return f"{self.file}, line {self.options[key].line if key in self.options else self.line}"
+
+    def error(self, key: str, problem: str) -> DarkpyError:
+        """An error about a key, or about the whole section if it lacks the key."""
+        subject = f"{key}={self.options[key].value[:80]}" if key in self.options else f"[{self.kind}]"
+        return DarkpyError(f"{self.place(key)}: {subject} {problem}")
+
+    def text(self, key: str) -> str | None:
+        self.asked.add(key)
+        return self.options[key].value if key in self.options else None
+
+    def word(self, key: str, default: str, known: Collection[str]) -> str:
+        word = (self.text(key) or default).lower()
+        if word not in known:
+            raise self.error(key, f"is unknown{suggest(word, known) or '; use one of ' + ', '.join(known)}")
+        return word
+
+    def reals(self, key: str) -> list[float]:
+        items = (self.text(key) or "").replace(",", " ").split()
+        if not all(NUMBER.fullmatch(item) for item in items):
+            raise self.error(key, "is not a number" if len(items) == 1 else "is not a list of numbers")
+        if any(abs(float(item)) > LARGEST for item in items):
+            raise self.error(key, "is too large")
+        return [float(item) for item in items]
+
+    def integers(self, key: str) -> list[int]:
+        values = self.reals(key)
+        if not all(value.is_integer() for value in values):
+            raise self.error(key, "is not a whole number")
+        return [int(value) for value in values]
+
+    def real(self, key: str, default: float) -> float:
+        values = self.reals(key)
+        if key in self.options and len(values) != 1:
+            raise self.error(key, "is not one number")
+        return values[0] if values else default
+
+    def integer(self, key: str, default: int, least: int | None = 1) -> int:
+        value = self.real(key, default)
+        if value != int(value):
+            raise self.error(key, "is not a whole number")
+        if least is not None and value < least:
+            raise self.error(key, f"must be at least {least}" if key in self.options else f"needs {key}=")
+        return int(value)
+
+    def flag(self, key: str) -> bool:
+        return self.integer(key, 0, least=None) != 0
+
+
+class Cfg(NamedTuple):
+    """The text of a cfg, and the file that messages name and that its `tree` paths start from."""
+
+    text: str
+    file: Path = Path("cfg")
+
+    @classmethod
+    def read(cls, file: Path) -> "Cfg":
+        text = read_text(file, "cfg", errors="replace")  # only comments can hold anything but ASCII
+        if "\0" in text:
+            raise DarkpyError(f"{file} is not a cfg file: it holds binary data, as a weights file does")
+        return cls(text, file)
+
+    def sections(self) -> list[Section]:
+        """[net], then one section for each layer."""
+        limits.TEXT_FILE.check(len(self.text), self.file)
+        sections: list[Section] = []
+        for number, raw in enumerate(lines_of(self.text), 1):
+            line = re.split("[#;]", raw, maxsplit=1)[0].strip()
+            key, equals, value = (part.strip() for part in line.partition("="))
+            if header := re.fullmatch(r"\[([^]]*)\]", line):
+                kind = header[1].strip().lower()
+                sections.append(Section(ALIASES.get(kind, kind), self.file, number))
+            elif line and not (equals and sections and re.fullmatch(r"\w+", key)):
+                expected = "a [section] or key=value" if sections else "the [net] section that starts a cfg"
+                raise DarkpyError(f"{self.file}, line {number}: {line[:60]!r} is not {expected}")
+            elif value:  # as in Darknet, an empty value means the default, and the first of two keys wins
+                sections[-1].options.setdefault(key.lower(), Option(value, number))
+        if len(sections) < 2 or sections[0].kind != "net":
+            raise DarkpyError(f"{self.file} must hold a [net] section and then at least one layer")
+        limits.LAYERS.check(len(sections) - 1, self.file)
+        return sections

@@ -1,0 +1,49 @@
+"""The small files beside a model: .names, .data and .tree."""
+
+from pathlib import Path
+
+from darkpy.errors import DarkpyError
+from darkpy.formats.text import find_named, lines_of, read_text
+from darkpy.graph import Graph, Tree
+
+
+def read_data(file: Path) -> dict[str, str]:
+    """The `key = value` lines of a .data file. As in Darknet, the first of two equal keys wins."""
+    options: dict[str, str] = {}
+    for line in lines_of(read_text(file, ".data", errors="surrogateescape")):
+        key, _, value = line.replace("\t#", " #").partition(" #")[0].partition("=")
+        if value.strip():
+            options.setdefault(key.strip().lower(), value.strip())
+    return options
+
+
+def read_names(file: Path) -> list[str]:
+    """The class names in a .names file, or in the one that a .data file points to."""
+    if file.suffix.lower() == ".data":
+        options = read_data(file)
+        if not (written := options.get("names", options.get("labels"))):
+            raise DarkpyError(f"{file} has no `names = ...` line")
+        file = find_named(written, file)
+    return [line.strip() for line in lines_of(read_text(file, "names").rstrip())]
+
+
+def fit_names(names: list[str] | None, graph: Graph, source: object) -> list[str] | None:
+    """One name for each class. A classifier's list may be longer, as Darknet's ImageNet list is."""
+    if names is None:
+        return None
+    if len(names) < graph.classes or (graph.heads and len(names) > graph.classes):
+        raise DarkpyError(f"{source} has {len(names)} names, but the model has {graph.classes} classes")
+    return names[: graph.classes]
+
+
+def read_tree(file: Path) -> Tree:
+    parents: list[int] = []
+    for number, line in enumerate(lines_of(read_text(file, "tree", errors="replace").rstrip()), 1):
+        try:
+            parent = int(line.split()[-1])
+        except (IndexError, ValueError):
+            parent = len(parents)
+        if not -1 <= parent < len(parents):
+            raise DarkpyError(f"{file}, line {number}: {line[:60]!r} is not a label and an earlier parent")
+        parents.append(parent)
+    return Tree(tuple(parents))

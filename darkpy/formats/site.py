@@ -1,0 +1,88 @@
+"""A section in its place among the layers: what every kind of section needs in order to add a layer."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from darkpy import graph, limits
+from darkpy.activations import ACTIVATIONS
+from darkpy.errors import DarkpyError
+from darkpy.formats.cfg import Section
+from darkpy.formats.names import read_tree
+from darkpy.formats.text import find_named
+from darkpy.graph import Layer
+
+L = TypeVar("L", bound=Layer)
+ACROSS_CHANNELS = ("normalize_channels", "normalize_channels_softmax", "normalize_channels_softmax_maxval")
+
+
+class Misfit(DarkpyError):
+    """Shapes that do not line up, which another input size may cure."""
+
+
+@dataclass
+class Site:
+    """How far the reading of a cfg has come."""
+
+    sections: list[Section]  # [net] first
+    made: list[Layer]  # every layer so far, the Input first
+    earlier: list[Layer]  # the output of each finished section, by number
+
+    @property
+    def section(self) -> Section:
+        return self.sections[len(self.earlier) + 1]
+
+    @property
+    def previous(self) -> Layer:
+        return self.made[-1]
+
+    def add(self, kind: type[L], **fields: Any) -> L:
+        """Append a layer. Unless given `inputs`, it reads the one before it."""
+        fields.setdefault("inputs", (self.previous,))
+        layer = kind(number=len(self.earlier), kind=self.section.kind, **fields)
+        self.made.append(layer)
+        if min(layer.shape) < 1:
+            raise self.misfit("", f"leaves nothing of its {layer.source} input")
+        return layer
+
+    def add_activated(self, kind: type[Layer], default: str, **fields: Any) -> None:
+        if (self.section.text("activation") or "").lower() == "silu":
+            advice = "write relu if Darknet trained this model, or swish if PyTorch did"
+            raise self.section.error(
+                "activation", f"is unknown to Darknet, which trains it as relu: {advice}"
+            )
+        name = self.section.word("activation", default, [*ACTIVATIONS, *ACROSS_CHANNELS])
+        self.add(kind, activation=name if name in ACTIVATIONS else "linear", **fields)
+        if name in ACROSS_CHANNELS:
+            self.add(graph.Normalize, method=name)
+
+    def misfit(self, key: str, problem: str) -> Misfit:
+        return Misfit(str(self.section.error(key, problem)))
+
+    def referred(self, key: str) -> tuple[Layer, ...]:
+        """The layers that a key lists. A negative number counts back from this layer."""
+        here, numbers = len(self.earlier), self.section.integers(key)
+        if not numbers:
+            raise self.section.error(key, f"needs {key}= with a layer number")
+        limits.SOURCES.check(len(numbers), self.section.place(key))
+        for number in numbers:
+            if not -here <= number < here:
+                valid = f"0 to {here - 1}, or -1 to -{here}" if here else "none"
+                raise self.section.error(key, f"names no layer before layer {here}; valid are {valid}")
+        return tuple(self.earlier[number] for number in numbers)
+
+    def pixels(self, key: str, default: int, least: int = 1) -> int:
+        value = self.section.integer(key, default, least)
+        limits.WINDOW.check(value, f"{self.section.place(key)}: {key}")
+        return value
+
+    def strides(self) -> tuple[int, int]:
+        both = self.pixels("stride", 1)
+        return self.pixels("stride_y", both), self.pixels("stride_x", both)
+
+    def tree(self, classes: int) -> graph.Tree | None:
+        if not (written := self.section.text("tree")):
+            return None
+        tree = read_tree(find_named(written, self.section.file))
+        if len(tree.parents) != classes:
+            raise self.section.error("tree", f"has {len(tree.parents)} classes, but the layer has {classes}")
+        return tree

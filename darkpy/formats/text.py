@@ -1,0 +1,60 @@
+"""Reading Darknet's text files, and saying what a file is when it is something else."""
+
+from pathlib import Path
+
+from darkpy import limits
+from darkpy.errors import DarkpyError, explained
+
+IMPOSTORS = {
+    (b"<!doctype", b"<html", b"<?xml", b"<head"): "a web page; the download went wrong",
+    (b"version https://git-lfs",): "a Git LFS pointer; fetch the real file with `git lfs pull`",
+    (b"pk\x03\x04",): "a zip archive or a PyTorch checkpoint",
+    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "a Python pickle, such as a PyTorch checkpoint",
+    (b"\x1f\x8b",): "a gzip archive",
+    (b"\x89hdf",): "an HDF5 file, such as a Keras model",
+    (b"\xff\xd8\xff", b"\x89png"): "a picture",
+    (b"\xff\xfe", b"\xfe\xff"): "UTF-16 text, where darkpy reads UTF-8",
+}
+
+
+def refuse_impostor(start: bytes, name: object, expected: str) -> None:
+    """Raise if the first bytes of a file show that it is no `expected` file."""
+    if not start:
+        raise DarkpyError(f"{name} is not a {expected} file: it is empty")
+    start = start[:512].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    for signatures, what in IMPOSTORS.items():
+        if start.startswith(signatures):
+            raise DarkpyError(f"{name} is not a {expected} file: it is {what}")
+
+
+def read_text(file: Path, expected: str, errors: str = "strict") -> str:
+    with explained(file), file.open("rb") as stream:
+        refuse_impostor(stream.peek(512), file, expected)
+        data = stream.read(limits.TEXT_FILE.most + 1)
+        limits.TEXT_FILE.check(max(len(data), file.stat().st_size), file)
+    try:
+        return data.decode("utf-8-sig", errors)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DarkpyError(f"{file}, line {line}: this is not UTF-8 text; save the file as UTF-8") from None
+
+
+def lines_of(text: str) -> list[str]:
+    """Unlike str.splitlines, this does not break at the form feeds and separators that a comment may hold."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def find_named(written: str, beside: Path) -> Path:
+    """The file that a path inside the file `beside` means.
+
+    Darknet resolves such paths from its working directory, which is often a parent of that file's folder, and
+    they were often written on another machine. So ever shorter tails of the path are tried too.
+    """
+    path = Path(written.strip("\"'").replace("\\", "/")).expanduser()
+    folder = beside.absolute().parent
+    tails = [folder.joinpath(*path.parts[i:]) for i in range(1, len(path.parts))]
+    with explained(beside):
+        for candidate in folder / path, path, folder.parent / path, *tails:
+            if candidate.is_file():
+                return candidate
+    raise DarkpyError(f"{beside} names the file {written!r}, which is not there")

@@ -1,0 +1,149 @@
+"""A loaded model: a graph, its weights and a path, with the steps from a picture to an answer."""
+
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from darkpy import limits
+from darkpy.errors import DarkpyError, explained, suggest
+from darkpy.graph import Array, Arrays, Graph, Softmax
+from darkpy.paths import default_path, open_path
+from darkpy.system import usable_cpus
+from darkpy.vision import resize
+from darkpy.vision.decode import Candidates, candidates
+from darkpy.vision.image import Picture, read_pixels
+from darkpy.vision.nms import corners, suppress
+from darkpy.vision.probabilities import absolute
+from darkpy.vision.resize import Placement, Size
+from darkpy.vision.results import Classes, Detections
+
+
+class Model:
+    """Made by `darkpy.load`. It can be shared by threads, used after a fork, and pickled."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        arrays: Arrays,
+        names: Sequence[str] | None = None,
+        path: str | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.graph, self.arrays, self.names = graph, arrays, names
+        self.path = path or default_path()
+        self.threads = (
+            min(usable_cpus(), limits.THREADS.most) if threads is None else count("threads", threads)
+        )
+        limits.THREADS.check(self.threads, "threads")
+        self._asked = path, threads
+        with explained("loading the model"):
+            self.engine = open_path(self.path, graph, arrays, self.threads)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Kernels suit one processor, so the other side plans afresh, with its own defaults.
+        return Model, (self.graph, self.arrays, self.names, *self._asked)
+
+    def __repr__(self) -> str:
+        return f"<darkpy.Model {self.graph.input}, {self.graph.classes} classes, {self.path} path>"
+
+    @property
+    def size(self) -> Size:
+        """The width and height of the network's input."""
+        return self.graph.input.width, self.graph.input.height
+
+    def forward(self, x: ArrayLike) -> list[Array]:
+        """The (C, H, W) tensor that enters each head, or else the last layer's, for a (C, H, W) input."""
+        tensor, shape = np.asarray(x), tuple(self.graph.input)
+        if tensor.shape != shape or tensor.dtype.kind != "f":
+            raise DarkpyError(f"the input must be floats of shape {shape}, not {tensor.dtype} {tensor.shape}")
+        with explained("running the model"):
+            return self.engine.forward(np.require(tensor, np.float32, ["C", "A"]))
+
+    def detect(
+        self,
+        image: Picture,
+        threshold: float = 0.25,
+        nms: float = 0.45,
+        *,
+        letterbox: bool | None = None,
+        classes: Iterable[int | str] | None = None,
+        agnostic_nms: bool = False,
+        bgr: bool = False,
+    ) -> Detections:
+        """Find objects in a file, its bytes, a Pillow image or an (H, W, 3) uint8 RGB array.
+
+        `letterbox` overrides the cfg's choice of margins or stretching. `classes` keeps only those names or
+        numbers. With `agnostic_nms`, boxes of different classes suppress each other too.
+        """
+        if not self.graph.heads:
+            raise DarkpyError("this model has no detection head; use classify")
+        threshold, nms = fraction("threshold", threshold), fraction("nms", nms)
+        wanted = None if classes is None else self.class_ids(classes)
+        keep_shape = self.graph.letterbox if letterbox is None else letterbox
+        tensors, placement = self._look(image, resize.letterbox if keep_shape else resize.stretch, bgr)
+        found = candidates(self.graph, tensors, threshold)
+        if wanted is not None:
+            keep = np.isin(found.classes, wanted)
+            found = Candidates(found.boxes[keep], found.scores[keep], found.classes[keep])
+
+        xyxy = corners(placement.to_picture(found.boxes))
+        rivals = np.zeros_like(found.classes) if agnostic_nms else found.classes
+        kept = suppress(xyxy, found.scores, rivals, nms, self.graph.heads[-1].nms_exponent)
+        pixels = xyxy[kept].clip(0, 1) * np.array(placement.picture * 2, np.float32)
+        ids = found.classes[kept]
+        return Detections(ids, found.scores[kept], self.labels(ids), pixels, placement.picture)
+
+    def classify(
+        self, image: Picture, top: int = 5, *, letterbox: bool = False, bgr: bool = False
+    ) -> Classes:
+        """The `top` likeliest classes of the middle of a picture or, with `letterbox`, of all of it."""
+        if self.graph.heads:
+            raise DarkpyError("this model is a detector; use detect")
+        top = count("top", top)
+        tensors, _ = self._look(image, resize.letterbox if letterbox else resize.centre_crop, bgr)
+        scores = tensors[0].ravel()
+        ids = np.arange(len(scores))
+        for layer in self.graph.layers:
+            if isinstance(layer, Softmax) and layer.tree and len(layer.tree.parents) == len(scores):
+                # A parent always beats its children, so only the leaves compete.
+                scores, ids = absolute(scores, layer.tree), np.setdiff1d(ids, layer.tree.parents)
+        ids = ids[np.argsort(-scores[ids], kind="stable")[:top]]
+        return Classes(ids, scores[ids], self.labels(ids))
+
+    def labels(self, class_ids: ArrayLike) -> list[str]:
+        """The names of classes. A model without names goes by their numbers."""
+        return [self.names[i] if self.names else str(i) for i in np.ravel(class_ids).tolist()]
+
+    def class_ids(self, classes: Iterable[int | str]) -> list[int]:
+        """The numbers of classes that are given by name or by number."""
+        ids = []
+        for wanted in [classes] if isinstance(classes, str) else classes:
+            named = [i for i, name in enumerate(self.names or ()) if name == wanted]
+            if not named and not (str(wanted).isdecimal() and int(wanted) < self.graph.classes):
+                hint = suggest(str(wanted), self.names or ()) or f"; it has 0 to {self.graph.classes - 1}"
+                raise DarkpyError(f"the model has no class {wanted!r}{hint}")
+            ids += named or [int(wanted)]
+        return ids
+
+    def _look(
+        self, image: Picture, place: Callable[[Size, Size], Placement], bgr: bool
+    ) -> tuple[list[Array], Placement]:
+        pixels = read_pixels(image, self.graph.input.channels, bgr)
+        placement = place((pixels.shape[1], pixels.shape[0]), self.size)
+        with explained("running the model"):
+            return self.engine.forward_image(pixels, placement), placement
+
+
+def fraction(name: str, value: object) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise DarkpyError(f"{name} must be a number from 0 to 1, not {value!r}")
+    return float(value)
+
+
+def count(name: str, value: object) -> int:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise DarkpyError(f"{name} must be a whole number from 1 up, not {value!r}")
+    return int(value)

@@ -1,0 +1,47 @@
+"""What every path offers to the model, and what it reports about a traced pass."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from dataclasses import dataclass, field
+from time import perf_counter
+
+from darkpy.graph import Array, Arrays, Graph, Layer
+from darkpy.vision.resize import Pixels, Placement, to_tensor
+
+
+@dataclass
+class Trace:
+    """Where one forward pass spent its time and, if asked, what its layers gave."""
+
+    keep_outputs: bool = False
+    # Seconds by layer, then by step: pad, lower, multiply and rest, or on the fused path a kernel's name.
+    seconds: dict[Layer, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
+    outputs: dict[Layer, Array] = field(default_factory=dict)  # lacks layers that were fused into the next
+    multiplied: dict[Layer, int] = field(default_factory=dict)  # FLOPs really done, where not the layer's own
+    started: float = 0.0
+
+    def start(self) -> None:
+        self.started = perf_counter()
+
+    def lap(self, layer: Layer, step: str) -> None:
+        """Charge the time since the last lap, or the start, to one step of a layer."""
+        before, self.started = self.started, perf_counter()
+        self.seconds[layer][step] = self.seconds[layer].get(step, 0.0) + self.started - before
+
+
+class Engine(ABC):
+    """A graph made ready to run. It may be called from several threads at once."""
+
+    def __init__(self, graph: Graph, arrays: Arrays, threads: int) -> None:
+        self.graph, self.arrays, self.threads = graph, arrays, threads
+
+    @abstractmethod
+    def forward(self, x: Array, trace: Trace | None = None) -> list[Array]:
+        """A new (C, H, W) array for each of the graph's outputs, from a contiguous (C, H, W) input."""
+
+    def forward_image(self, pixels: Pixels, placement: Placement) -> list[Array]:
+        return self.forward(to_tensor(pixels, placement))
+
+    def peak_gflops(self) -> float | None:
+        """The measured rate of bare multiply-adds on this path's threads, if it can measure one."""
+        return None

@@ -1,0 +1,114 @@
+"""Head tensors to candidate boxes. Objectness is looked at first, and the rest only where it passes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darkpy import limits
+from darkpy.activations import logistic
+from darkpy.graph import Array, Detection, GaussianYolo, Graph, Head, Region, Shape, Yolo
+from darkpy.vision.probabilities import absolute, descend, softmax, tree_softmax
+
+Indices = NDArray[np.intp]
+
+
+class Scored(NamedTuple):
+    boxes: Array  # (N, 4): centre x, centre y, width, height, as fractions of the network's input
+    scores: Array  # (N, classes)
+
+
+class Candidates(NamedTuple):
+    """One entry for each box and class that scores above the threshold."""
+
+    boxes: Array  # (N, 4), as in Scored
+    scores: Array  # (N,)
+    classes: Indices  # (N,)
+
+
+def candidates(graph: Graph, tensors: list[Array], threshold: float) -> Candidates:
+    parts, count = [], 0
+    for head, tensor in zip(graph.heads, tensors, strict=True):
+        boxes, scores = decode(head, tensor, graph.input, threshold)
+        passed = scores > threshold
+        count += int(np.count_nonzero(passed))
+        limits.CANDIDATES.check(count, f"threshold {threshold:g} is too low for this picture")
+        rows, classes = np.divmod(np.flatnonzero(passed), head.classes)
+        parts.append((boxes[rows], scores[rows, classes], classes))
+    return Candidates(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def decode(head: Head, tensor: Array, network: Shape, threshold: float) -> Scored:
+    """The boxes of one head whose objectness may exceed `threshold`, by anchor, row and column."""
+    with np.errstate(over="ignore"):
+        if isinstance(head, Yolo):
+            return _yolo(head, tensor, network, threshold)
+        if isinstance(head, Region):
+            return _region(head, tensor, threshold)
+        assert isinstance(head, Detection)
+        return _detection(head, tensor)
+
+
+def _logit(probability: float) -> float:
+    """A little under the value whose sigmoid is `probability`, so that rounding loses no box."""
+    if probability <= 0:
+        return -math.inf
+    return math.log(probability / max(1 - probability, 1e-6)) - 1e-3
+
+
+def _passing(tensor: Array, anchors: int, entry: int, least: float) -> tuple[Array, Indices, Array]:
+    """The (N, entries) values, the anchors and the (N, 2) column and row of slots with `entry` > least."""
+    slots = tensor.reshape(anchors, -1, *tensor.shape[1:])
+    anchor, row, column = np.nonzero(slots[:, entry] > least)
+    return slots[anchor, :, row, column], anchor, np.array([column, row], np.float32).T
+
+
+def _yolo(head: Yolo, tensor: Array, network: Shape, threshold: float) -> Scored:
+    step = 2 if isinstance(head, GaussianYolo) else 1  # there, each coordinate is followed by its uncertainty
+    least = threshold if head.new_coords else _logit(threshold)
+    raw, anchor, cell = _passing(tensor, len(head.anchors), 4 * step, least)
+    squashed = raw if head.new_coords else logistic(np, raw)
+    xy, wh = squashed[:, : 2 * step : step], raw[:, 2 * step : 4 * step : step]
+
+    boxes = np.empty((len(raw), 4), np.float32)
+    boxes[:, :2] = (cell + head.scale_xy * xy - (head.scale_xy - 1) / 2) / tensor.shape[:0:-1]
+    anchors = np.divide(head.anchors, (network.width, network.height))
+    boxes[:, 2:] = (4 * wh * wh if head.new_coords else np.exp(wh)) * anchors[anchor]
+    scores = squashed[:, 4 * step, None] * squashed[:, 4 * step + 1 :]
+    if isinstance(head, GaussianYolo):
+        boxes[:, :2] += head.corner / 2 * boxes[:, 2:]
+        scores *= 1 - squashed[:, 1:8:2].mean(axis=1, keepdims=True)
+    return Scored(boxes, scores)
+
+
+def _region(head: Region, tensor: Array, threshold: float) -> Scored:
+    least = -math.inf if head.background else _logit(threshold)
+    raw, anchor, cell = _passing(tensor, len(head.anchors), head.coords, least)
+    cells = np.hstack([cell + logistic(np, raw[:, :2]), np.exp(raw[:, 2:4]) * np.array(head.anchors)[anchor]])
+    boxes = (cells / (tensor.shape[:0:-1] * 2)).astype(np.float32)
+
+    objectness = np.float32(1) if head.background else logistic(np, raw[:, head.coords, None])
+    if head.classfix:
+        objectness = objectness * (objectness >= 0.5)
+    if head.tree:
+        chosen = descend(absolute(tree_softmax(raw[:, head.coords + 1 :], head.tree), head.tree), head.tree)
+        classes = chosen[:, None] == np.arange(head.classes)
+    elif head.softmax:  # with `background`, the objectness entry competes as one more class
+        classes = softmax(raw[:, head.coords + (not head.background) :])[:, -head.classes :]
+    else:
+        classes = logistic(np, raw[:, head.coords + 1 :])
+    return Scored(boxes, objectness * classes)
+
+
+def _detection(head: Detection, tensor: Array) -> Scored:
+    cells = head.side**2
+    blocks = np.split(tensor.ravel(), [cells * head.classes, cells * (head.classes + head.boxes)])
+    classes, confidence = blocks[0].reshape(cells, 1, -1), blocks[1].reshape(cells, -1, 1)
+    boxes = blocks[2].reshape(cells, -1, 4).copy()
+    row, column = np.divmod(np.arange(cells), head.side)
+    boxes[..., :2] = (np.column_stack([column, row])[:, None] + boxes[..., :2]) / head.side
+    if head.sqrt:
+        boxes[..., 2:] **= 2
+    scores = confidence * (softmax(classes) if head.softmax else classes)
+    return Scored(boxes.reshape(-1, 4), scores.reshape(-1, head.classes))

@@ -1,0 +1,66 @@
+"""Darknet's non-maximum suppression."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darkpy.graph import Array
+
+Indices = NDArray[np.intp]
+BLOCK = 128  # boxes settled at a time, so that memory grows with the number of boxes and not its square
+
+
+def corners(boxes: Array) -> Array:
+    """(N, 4) centres and sizes to x1, y1, x2, y2."""
+    centres, halves = boxes[:, :2], boxes[:, 2:] / 2
+    return np.concatenate([centres - halves, centres + halves], axis=1)
+
+
+def overlap(a: Array, b: Array, exponent: float | None = None) -> Array:
+    """The IoU of boxes given as (4, ...) corners, less Darknet's distance term if there is an exponent."""
+    with np.errstate(all="ignore"):  # empty or infinite boxes give NaN, which exceeds no threshold
+        shared = np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0)
+        size_a, size_b, common = a[2:] - a[:2], b[2:] - b[:2], shared[0] * shared[1]
+        iou: Array = common / (size_a[0] * size_a[1] + size_b[0] * size_b[1] - common)
+        if exponent is not None:
+            apart = np.square((a[:2] + a[2:] - b[:2] - b[2:]) / 2)
+            hull = np.square(np.maximum(a[2:], b[2:]) - np.minimum(a[:2], b[:2]))
+            iou -= ((apart[0] + apart[1]) / (hull[0] + hull[1])) ** exponent
+    return iou
+
+
+def suppress(
+    xyxy: Array, scores: Array, classes: Indices, threshold: float, exponent: float | None = None
+) -> Indices:
+    """The indices, best first, of the boxes that no better surviving box of their class overlaps too much."""
+    waiting = np.lexsort((-scores, classes))
+    kept = [waiting[:0]]
+    while len(waiting):
+        # Only the boxes up to the end of the block's last class can be affected by the block.
+        kinds = classes[waiting]
+        reach = int(kinds.searchsorted(kinds[:BLOCK][-1], side="right"))
+        alive = _survivors(xyxy[waiting[:reach]].T.copy(), kinds[:reach], threshold, exponent)
+        kept.append(waiting[:reach][:BLOCK][alive[:BLOCK]])
+        waiting = np.concatenate([waiting[BLOCK:reach][alive[BLOCK:]], waiting[reach:]])
+    survivors = np.concatenate(kept)
+    return survivors[np.argsort(-scores[survivors], kind="stable")]
+
+
+def _survivors(boxes: Array, kinds: Indices, threshold: float, exponent: float | None) -> NDArray[np.bool_]:
+    """Which of the sorted (4, N) boxes the first BLOCK of them leave alive."""
+    block = boxes[:, :BLOCK, None]
+    rivals = (kinds[:BLOCK, None] == kinds) & (block[0] < boxes[2]) & (block[2] > boxes[0])
+    rivals &= (block[1] < boxes[3]) & (block[3] > boxes[1])
+    better, worse = np.divmod(np.flatnonzero(rivals), len(kinds))
+    better, worse = better[better < worse], worse[better < worse]
+    beats = overlap(boxes.take(better, axis=1), boxes.take(worse, axis=1), exponent) > threshold
+    better, worse = better[beats], worse[beats]
+
+    # Within the block a box's fate depends on the boxes before it, so those pairs go one by one.
+    dead, inside = set(), worse < BLOCK
+    for winner, loser in zip(better[inside].tolist(), worse[inside].tolist(), strict=True):
+        if winner not in dead:
+            dead.add(loser)
+    alive = np.ones(len(kinds), bool)
+    alive[list(dead)] = False
+    alive[worse[alive[better]]] = False
+    return alive
