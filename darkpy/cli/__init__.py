@@ -1,0 +1,60 @@
+"""The `darkpy` command. Each subcommand is a module of the same name, imported when it is asked for."""
+
+import io
+import os
+import sys
+import warnings
+from importlib import import_module
+from typing import Any
+
+import click
+
+from darkpy.errors import DarkpyError, DarkpyWarning, suggest
+
+COMMANDS = ("detect", "compare", "convert", "models")
+INTERRUPTED = 130  # as shells report a program that Ctrl-C ended
+
+
+def report(kind: str, message: object) -> None:
+    """An error or a warning as one line on stderr, even if it quotes a name with a line break."""
+    click.echo(f"{kind}: " + "\\n".join(str(message).splitlines()), err=True)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f"there is no command {cmd_name!r}{suggest(cmd_name, COMMANDS)}")
+        command: click.Command = getattr(import_module(f"darkpy.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings(action="default", category=DarkpyWarning):
+            warnings.showwarning = lambda message, *_, **__: report("Warning", message)
+            try:
+                return super().invoke(ctx)
+            except DarkpyError as error:
+                report("Error", error)
+                ctx.exit(1)
+            except KeyboardInterrupt:
+                ctx.exit(INTERRUPTED)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="darkpy-yolo", message="darkpy %(version)s")
+def cli() -> None:
+    """Run Darknet (.cfg + .weights) models fast on a CPU."""
+
+
+def main() -> None:
+    # A file name that is not UTF-8 goes back out as the bytes that came in.
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+    try:
+        cli(prog_name="darkpy")  # click itself ends quietly on a closed pipe
+    except OSError as error:  # files explain their own failures, so this is usually a full disk under stdout
+        report("Error", error)
+        os._exit(1)  # a normal exit would try the unwritten output again, and complain
