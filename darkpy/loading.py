@@ -1,15 +1,84 @@
 """From what a user names to a model."""
 
-from pathlib import Path
+import os
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
+from darkpy.errors import DarkpyError
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
-from darkpy.formats.weights import read_weights
-from darkpy.model import Model
+from darkpy.formats.locate import as_path, checkpoints, listed, locate
+from darkpy.formats.names import fit_names, read_names
+from darkpy.formats.weights import Weights, read_weights
+from darkpy.graph import Graph
+from darkpy.model import Model, count
+from darkpy.system import PathLike
+from darkpy.vision.resize import Size
+
+Names = PathLike | Sequence[str]
+
+
+class ModelData(NamedTuple):
+    cfg: Cfg
+    graph: Graph
+    weights: Weights
+    names: list[str] | None
 
 
 def load(
-    model: str, weights: str, *, path: str, size: tuple[int, int] | None = None, threads: int | None = None
+    model: PathLike | None = None,
+    weights: PathLike | None = None,
+    *,
+    names: Names | None = None,
+    path: str | None = None,
+    size: Size | int | None = None,
+    threads: int | None = None,
 ) -> Model:
-    graph = build_graph(Cfg.read(Path(model)), size)
-    return Model(graph, read_weights(Path(weights), graph).arrays, None, path, threads)
+    """Load a model, by default yolov4-tiny.
+
+    `model` is a known name, a .cfg or .weights file, a converted archive, or a folder that holds one model.
+    Files of the same stem beside it are found. `names` is a .names or .data file, or the names themselves.
+    `path` is "im2col", "im2row" or "fused". `size` is the network's (width, height), or one number for both.
+    """
+    data = read_model(model, weights, names, size)
+    return Model(data.graph, data.weights.arrays, data.names, path, threads)
+
+
+def read_model(
+    model: PathLike | None = None,
+    weights: PathLike | None = None,
+    names: Names | None = None,
+    size: Size | int | None = None,
+) -> ModelData:
+    """Find, read and check a model's files. The arguments are those of `load`."""
+    size = checked_size(size)
+    files = locate(model, weights)
+    cfg = Cfg.read(files.cfg)
+    graph = build_graph(cfg, size)
+    if files.weights is None:
+        choices = listed(checkpoints(files.cfg))
+        advice = f"choose one of {choices}" if choices else "name the weights file too"
+        raise DarkpyError(f"{files.cfg} has no {files.cfg.stem}.weights beside it; {advice}")
+    stored = read_weights(files.weights, graph)
+    return ModelData(cfg, graph, stored, names_for(graph, files.names if names is None else names))
+
+
+def names_for(graph: Graph, names: Names | None) -> list[str] | None:
+    """One name for each class, from a file or a list."""
+    if names is None:
+        return None
+    if isinstance(names, str | os.PathLike):
+        return fit_names(read_names(as_path(names)), graph, names)
+    items = list(names) if isinstance(names, Iterable) and not isinstance(names, set | dict) else None
+    if items is None or not all(isinstance(item, str) for item in items):
+        raise DarkpyError(f"names must be a file or a list of strings, not {names!r:.80}")
+    return fit_names(items, graph, "the list of names")
+
+
+def checked_size(size: object) -> Size | None:
+    if size is None:
+        return None
+    sides = list(size) if isinstance(size, Iterable) and not isinstance(size, str) else [size, size]
+    if len(sides) != 2:
+        raise DarkpyError(f"size must be (width, height) or one number, not {size!r}")
+    return count("size", sides[0]), count("size", sides[1])

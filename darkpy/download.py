@@ -1,0 +1,110 @@
+"""Published files: found on disk or downloaded, and always held to their checksum."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from darkpy.errors import DarkpyError, explained
+from darkpy.formats.text import refuse_impostor
+from darkpy.system import cache_folder, models_folder, offline, replacing
+
+TIMEOUT = 3, 10  # seconds to connect, and of silence once connected
+SETTLED = 3  # seconds; the coarsest file systems keep times to 2
+
+
+class Published(NamedTuple):
+    name: str
+    sha256: str
+    mirrors: Sequence[str]  # the address is a mirror followed by the name
+
+    @property
+    def cached(self) -> Path:
+        return cache_folder() / "models" / self.name
+
+
+def find(file: Published) -> Path | None:
+    """The copy in DARKPY_MODELS, or else the one in the cache. A wrong copy is an error."""
+    for folder in filter(None, [models_folder(), file.cached.parent]):
+        copy = folder / file.name
+        with explained(copy):
+            if copy.is_file():
+                _check_once(copy, file)
+                return copy
+    return None
+
+
+def fetch(*files: Published) -> None:
+    """Download those of the files that are not on disk."""
+    missing = [file for file in files if not find(file)]
+    while missing:
+        if problem := "DARKPY_OFFLINE is set" if offline() else _download(missing[0]):
+            addresses = " and ".join(file.mirrors[0] + file.name for file in missing)
+            folder = models_folder() or missing[0].cached.parent
+            raise DarkpyError(f"cannot download {missing[0].name} ({problem}); put {addresses} in {folder}")
+        del missing[0]
+
+
+def _download(file: Published) -> str | None:
+    """Try each mirror in turn. If none gives the file, say what was wrong with them."""
+    from pooch import HTTPDownloader
+    from tqdm import tqdm
+
+    with explained(file.cached.parent):
+        file.cached.parent.mkdir(parents=True, exist_ok=True)
+    problems = []
+    for mirror in file.mirrors:
+        # pooch fills in the real total, but ignores a bar that starts with none.
+        bar = tqdm(desc=file.name, total=1, unit="B", unit_scale=True, leave=False, disable=None)
+        get = HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=TIMEOUT)
+        try:
+            with bar, replacing(file.cached) as draft:
+                get(mirror + file.name, draft, None)
+                _check(draft, file, "the reply")
+            return None
+        except DarkpyError as error:
+            problems.append(_reason(error))
+    return "; ".join(dict.fromkeys(problems))
+
+
+def _reason(error: DarkpyError) -> str:
+    """A few words in place of the nested messages of the HTTP library."""
+    import requests
+
+    match error.__cause__:
+        case requests.HTTPError(response=requests.Response(status_code=status)):
+            return f"HTTP status {status}"
+        case requests.exceptions.SSLError():
+            return "the secure connection failed"
+        case requests.ConnectionError() | requests.Timeout():
+            return "the server did not answer"
+        case requests.RequestException():
+            return "the transfer was cut off"
+    return str(error)
+
+
+def _check(copy: Path, file: Published, subject: object, advice: str = "") -> None:
+    import hashlib
+
+    with copy.open("rb") as stream:
+        refuse_impostor(stream.peek(512), subject, Path(file.name).suffix[1:])
+        if hashlib.file_digest(stream, "sha256").hexdigest() != file.sha256:
+            raise DarkpyError(f"{subject} does not have the checksum of the published {file.name}{advice}")
+
+
+def _check_once(copy: Path, file: Published) -> None:
+    """Hashing large weights would slow every start, so a file that passed is trusted until it changes."""
+    stat = copy.stat()
+    state = f"{stat.st_dev} {stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}".encode()
+    receipt = cache_folder() / "checked" / file.sha256
+    with suppress(OSError):
+        if receipt.read_bytes() == state:
+            return
+    # A file that was only just written could change again within one tick of its clock.
+    settled = time.time() - max(stat.st_mtime, stat.st_ctime) >= SETTLED
+    _check(copy, file, copy, "; remove it, or give its path to use it as it is")
+    if settled:
+        with suppress(OSError):  # a cache that cannot be written only costs time
+            receipt.parent.mkdir(parents=True, exist_ok=True)
+            receipt.write_bytes(state)
