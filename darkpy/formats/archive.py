@@ -1,0 +1,148 @@
+"""A whole model in one file: named arrays in PyTorch's layout, and a JSON description.
+
+docs/convert.md promises this form for ever. It asks a container only for arrays by name and for one text.
+"""
+
+import json
+import re
+import struct
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from darkpy import limits
+from darkpy.errors import DarkpyError
+from darkpy.formats.build import build_graph
+from darkpy.formats.cfg import Cfg, Option
+from darkpy.formats.names import fit_names
+from darkpy.formats.text import find_named, read_text
+from darkpy.formats.weights import Header, Weights, check_values, slots
+from darkpy.graph import Array, BatchNorm, Graph, Layer
+
+SUFFIXES = (".npz",)
+VERSION = 1
+MODULES = {"convolutional": "conv", "connected": "linear", "local": "local", "shortcut": "shortcut"}
+NORM = {"scale": "weight", "bias": "bias", "mean": "running_mean", "variance": "running_var"}
+
+
+class Archive(NamedTuple):
+    cfg: Cfg
+    graph: Graph
+    weights: Weights
+    names: list[str] | None
+    trees: list[str]  # the text of each file that the cfg names with tree=, in order
+
+
+class Container(Protocol):
+    """An open file whose shapes can be checked before any array is read."""
+
+    description: bytes
+    shapes: Mapping[str, tuple[int, ...]]
+
+    def read(self, name: str) -> Array: ...
+
+
+def array_name(layer: Layer, key: str) -> str:
+    """Where there is a batch norm, Darknet's bias comes after it, so in PyTorch's terms it is the norm's."""
+    if key != "weights" and "variance" in layer.stored:
+        return f"layers.{layer.number}.bn.{NORM[key]}"
+    return f"layers.{layer.number}.{MODULES[layer.kind]}.{'weight' if key == 'weights' else key}"
+
+
+def read_archive(
+    file: Path, size: tuple[int, int] | None = None
+) -> tuple[Cfg, Graph, Weights, list[str] | None]:
+    return read_whole(file, size)[:4]
+
+
+def read_whole(file: Path, size: tuple[int, int] | None = None) -> Archive:
+    from darkpy.formats.npz import open_npz
+
+    with open_npz(file) as container:
+        about = _description(container.description, file)
+        cfg = Cfg(about["cfg"], file)
+        graph = _graph(cfg, about["trees"], size)
+        names = fit_names(about["names"], graph, file)
+        weights = Weights(Header(**about["header"]), _arrays(container, graph, file))
+    check_values(weights.arrays, file)
+    return Archive(cfg, graph, weights, names, about["trees"])
+
+
+def write_archive(file: Path, model: Archive) -> None:
+    from darkpy.formats.npz import write_npz
+
+    header, arrays = model.weights
+    about = {
+        "version": VERSION,
+        "cfg": model.cfg.text,
+        "header": header._asdict(),
+        "names": model.names,
+        "trees": model.trees,
+    }
+    named = {array_name(layer, key): array for layer in arrays for key, array in arrays[layer].items()}
+    write_npz(file, json.dumps(about).encode(), named)
+
+
+def read_trees(cfg: Cfg) -> list[str]:
+    files = (find_named(option.value, cfg.file) for option in _tree_options(cfg))
+    return [read_text(file, "tree", errors="replace") for file in files]
+
+
+def point_at_trees(cfg: Cfg, files: Sequence[object]) -> Cfg:
+    """The cfg with its tree= lines naming other files."""
+    parts = re.split(r"(\r\n|\r|\n)", cfg.text)  # a line, its end, the next line ...
+    for option, file in zip(_tree_options(cfg), files, strict=True):
+        parts[2 * (option.line - 1)] = f"tree={file}"
+    return cfg._replace(text="".join(parts))
+
+
+def _tree_options(cfg: Cfg) -> list[Option]:
+    return [s.options["tree"] for s in cfg.sections() if s.kind in ("softmax", "region") and s.text("tree")]
+
+
+def _graph(cfg: Cfg, trees: list[str], size: tuple[int, int] | None) -> Graph:
+    """The stored trees stand in for the cfg's paths, so that an archive makes darkpy open no other file."""
+    if len(trees) != (needed := len(_tree_options(cfg))):
+        raise DarkpyError(f"{cfg.file} holds {len(trees)} trees, but its cfg needs {needed}")
+    if not trees:
+        return build_graph(cfg, size)
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory() as folder:
+        files = [Path(folder, f"{i}.tree") for i in range(len(trees))]
+        for file, text in zip(files, trees, strict=True):
+            file.write_bytes(text.encode())
+        return build_graph(point_at_trees(cfg, files), size)
+
+
+def _description(data: bytes, file: Path) -> dict[str, Any]:
+    try:
+        about: dict[str, Any] = json.loads(data)
+        if about["version"] != VERSION:
+            found = f"{about['version']!r:.20}"
+            raise DarkpyError(f"{file} has format version {found}; this darkpy reads version {VERSION}")
+        header = Header(**about["header"])
+        header.layout.pack(*header)
+        for text in [about["cfg"]] + about["trees"] + ([] if about["names"] is None else about["names"]):
+            limits.TEXT_FILE.check(len(str.encode(text)), file)
+    except KeyError as error:
+        raise DarkpyError(f"{file}: its description has no {error}") from None
+    except (ValueError, TypeError, RecursionError, struct.error) as error:
+        raise DarkpyError(f"{file}: its description is damaged: {error}") from None
+    return about
+
+
+def _arrays(container: Container, graph: Graph, file: Path) -> dict[Layer, dict[str, Array]]:
+    shapes = container.shapes
+    norm_bias = any(array_name(n, "bias") in shapes for n in graph.layers if isinstance(n, BatchNorm))
+    wanted = {array_name(layer, key): (layer, key, shape) for layer, key, shape in slots(graph, norm_bias)}
+    for name, (layer, _, shape) in wanted.items():
+        if shapes.get(name) != shape:
+            found = f"has shape {shapes[name]}" if name in shapes else "is missing"
+            raise DarkpyError(f"{file}: the array {name} {found}, but {layer} needs {shape}")
+    if extra := sorted(shapes.keys() - wanted.keys()):
+        raise DarkpyError(f"{file}: the array {extra[0][:80]!r} belongs to no layer of its cfg")
+    arrays: dict[Layer, dict[str, Array]] = {}
+    for name, (layer, key, _) in wanted.items():
+        arrays.setdefault(layer, {})[key] = container.read(name)
+    return arrays

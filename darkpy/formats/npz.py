@@ -1,0 +1,75 @@
+"""NumPy's .npz as the container of an archive. Unlike np.load, this sees a shape before it allocates."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from darkpy import limits
+from darkpy.errors import DarkpyError, explained
+from darkpy.formats.text import refuse_impostor
+from darkpy.graph import Array
+
+DESCRIPTION = "darkpy"  # the entry that holds the description, as UTF-8 bytes
+DESCRIPTION_SIZE = limits.Limit(64 << 20, "bytes of description")
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, SyntaxError, TokenError)
+
+
+class Npz:
+    def __init__(self, zipped: zipfile.ZipFile, file: Path) -> None:
+        self.zipped, self.file = zipped, file
+        self.entries = {entry.filename.removesuffix(".npy"): entry for entry in zipped.infolist()}
+        if DESCRIPTION not in self.entries:
+            raise DarkpyError(f"{file} is not a model that darkpy wrote: it has no {DESCRIPTION!r} entry")
+        DESCRIPTION_SIZE.check(max(self._shape(DESCRIPTION, np.uint8), default=0), file)
+        self.description = self._read(DESCRIPTION).tobytes()
+        self.shapes: Mapping[str, tuple[int, ...]] = {
+            name: self._shape(name, np.float32) for name in self.entries if name != DESCRIPTION
+        }
+
+    def read(self, name: str) -> Array:
+        return np.ascontiguousarray(self._read(name), np.float32)
+
+    def _read(self, name: str) -> NDArray[Any]:
+        with self.zipped.open(self.entries[name]) as stream:
+            return npy.read_array(stream, allow_pickle=False)
+
+    def _shape(self, name: str, expected: type) -> tuple[int, ...]:
+        entry = self.entries[name]
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # others unpack unbounded
+            raise ValueError(f"{name!r} is compressed in a way that NumPy does not use")
+        with self.zipped.open(entry) as stream:
+            if npy.read_magic(stream) != (1, 0):
+                raise ValueError(f"{name!r} is no plain array")
+            shape, _, dtype = npy.read_array_header_1_0(stream)
+        if dtype.type is not expected:
+            raise DarkpyError(f"{self.file}: the array {name!r} is {dtype}, not {np.dtype(expected)}")
+        if name == DESCRIPTION and len(shape) != 1:
+            raise ValueError(f"{name!r} is no row of bytes")
+        return shape
+
+
+@contextmanager
+def open_npz(file: Path) -> Iterator[Npz]:
+    with explained(file), file.open("rb") as stream:
+        if not stream.peek(512).startswith(b"PK"):
+            refuse_impostor(stream.peek(512), file, ".npz")
+        try:
+            with zipfile.ZipFile(stream) as zipped:
+                yield Npz(zipped, file)
+        except DAMAGE as error:
+            reason = str(error).partition("\n")[0][:120]
+            raise DarkpyError(f"{file} is damaged, cut short or no .npz file: {reason}") from None
+
+
+def write_npz(file: Path, description: bytes, arrays: Mapping[str, Array]) -> None:
+    entries: dict[str, Any] = {DESCRIPTION: np.frombuffer(description, np.uint8), **arrays}
+    with file.open("wb") as stream:
+        np.savez(stream, **entries)
