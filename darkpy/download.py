@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ def fetch(*files: Published) -> None:
     """Download those of the files that are not on disk."""
     missing = [file for file in files if not find(file)]
     while missing:
-        if problem := "DARKPY_OFFLINE is set" if offline() else _download(missing[0]):
+        if problem := _download(missing[0]):
             addresses = " and ".join(file.mirrors[0] + file.name for file in missing)
             folder = models_folder() or missing[0].cached.parent
             raise DarkpyError(f"cannot download {missing[0].name} ({problem}); put {addresses} in {folder}")
@@ -48,6 +49,10 @@ def fetch(*files: Published) -> None:
 
 def _download(file: Published) -> str | None:
     """Try each mirror in turn. If none gives the file, say what was wrong with them."""
+    if offline():
+        return "DARKPY_OFFLINE is set"
+    if not find_spec("pooch"):
+        return "pooch is not installed"
     from pooch import HTTPDownloader
     from tqdm import tqdm
 
@@ -84,13 +89,13 @@ def _reason(error: DarkpyError) -> str:
     return str(error)
 
 
-def _check(copy: Path, file: Published, subject: object, advice: str = "") -> None:
+def _check(copy: Path, file: Published, subject: object) -> None:
     import hashlib
 
     with copy.open("rb") as stream:
         refuse_impostor(stream.peek(512), subject, Path(file.name).suffix[1:])
         if hashlib.file_digest(stream, "sha256").hexdigest() != file.sha256:
-            raise DarkpyError(f"{subject} does not have the checksum of the published {file.name}{advice}")
+            raise DarkpyError(f"{subject} does not have the checksum of the published {file.name}")
 
 
 def _check_once(copy: Path, file: Published) -> None:
@@ -103,7 +108,10 @@ def _check_once(copy: Path, file: Published) -> None:
             return
     # A file that was only just written could change again within one tick of its clock.
     settled = time.time() - max(stat.st_mtime, stat.st_ctime) >= SETTLED
-    _check(copy, file, copy, "; remove it, or give its path to use it as it is")
+    try:
+        _check(copy, file, copy)
+    except DarkpyError as error:  # someone may have put it there, so it is never overwritten
+        raise DarkpyError(f"{error}; remove it, or load it by path if it is your own") from None
     if settled:
         with suppress(OSError):  # a cache that cannot be written only costs time
             receipt.parent.mkdir(parents=True, exist_ok=True)

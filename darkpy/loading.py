@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from darkpy.errors import DarkpyError
+from darkpy.formats.archive import SUFFIXES, read_archive
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
 from darkpy.formats.locate import as_path, checkpoints, listed, locate
@@ -52,6 +53,13 @@ def read_model(
 ) -> ModelData:
     """Find, read and check a model's files. The arguments are those of `load`."""
     size = checked_size(size)
+    given = [as_path(file) for file in (model, weights) if file is not None]
+    if archive := next((file for file in given if file.suffix.lower() in SUFFIXES), None):
+        if len(given) > 1:
+            raise DarkpyError(f"{archive} holds both a cfg and weights; give it alone as the model")
+        data = ModelData(*read_archive(archive, size))
+        return data if names is None else data._replace(names=names_for(data.graph, names))
+
     files = locate(model, weights)
     cfg = Cfg.read(files.cfg)
     graph = build_graph(cfg, size)

@@ -2,12 +2,13 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from darkpy.download import fetch, find
-from darkpy.errors import DarkpyError, explained, suggest
+from darkpy.errors import DarkpyError, DarkpyWarning, explained, suggest
 from darkpy.registry import DEFAULT, KNOWN
 from darkpy.system import PathLike, bundled
 
@@ -32,6 +33,9 @@ def locate(
         model is None or _is_known(weights) or _is(weights, ".cfg") or _is(model, *WEIGHTS)
     ):
         model, weights = weights, model
+    if _is_known(model) and _files(as_path(model), *WEIGHTS):
+        advice = f"{model} means the published model; write ./{model} for the folder of that name"
+        warnings.warn(advice, DarkpyWarning, stacklevel=2)
     model = DEFAULT if model is None else model
     given = None if weights is None else as_path(weights)
     with explained(model):
@@ -133,4 +137,5 @@ def _is(file: PathLike, *suffixes: str) -> bool:
 
 
 def _is_known(model: object) -> bool:
-    return isinstance(model, str) and model in KNOWN
+    """Text means the name even beside a folder of that name; a Path means the folder."""
+    return str(model) in KNOWN and (isinstance(model, str) or not as_path(model).exists())
