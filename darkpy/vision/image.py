@@ -2,22 +2,131 @@
 
 import io
 import os
+import threading
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, UnidentifiedImageError
 
+from darkpy import limits
+from darkpy.errors import DarkpyError, explained
 from darkpy.system import PathLike
 from darkpy.vision.resize import Pixels
 
 Picture = PathLike | bytes | Image.Image | Pixels
 
+PLUGINS = ("Jpeg", "Png", "WebP", "Bmp", "Tiff", "Gif", "Ppm")  # the commonest first
+ORIENTATION = 0x0112  # the EXIF tag, whose values are the keys below
+TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+BAND = 1 << 18  # pixels converted at a time
+_pillow_limit = threading.Lock()
+
 
 def read_pixels(picture: Picture, channels: int = 3, bgr: bool = False) -> Pixels:
-    """The (H, W, channels) contiguous RGB or grey pixels of a picture."""
+    """The (H, W, channels) contiguous RGB or grey pixels of a picture. `bgr` describes an array."""
+    if channels not in (1, 3):
+        raise DarkpyError(f"the network takes {channels} channels and a picture gives 1 or 3; use forward")
     if isinstance(picture, np.ndarray):
-        return np.ascontiguousarray(picture[..., ::-1] if bgr else picture)
-    if isinstance(picture, bytes | str | os.PathLike):
-        picture = Image.open(io.BytesIO(picture) if isinstance(picture, bytes) else picture)
-    return np.atleast_3d(
-        np.asarray(ImageOps.exif_transpose(picture).convert("L" if channels == 1 else "RGB"))
-    )
+        return _from_array(picture, channels, bgr)
+    if not isinstance(picture, str | os.PathLike | bytes | Image.Image):
+        kind = type(picture).__name__
+        raise DarkpyError(f"an image must be a path, bytes, a Pillow image or an array, not {kind}")
+
+    name = os.fspath(picture) if isinstance(picture, str | os.PathLike) else "the image"
+    with explained(name):
+        try:
+            if isinstance(picture, Image.Image):
+                return _from_image(_upright(picture, name), channels, name)
+            with io.BytesIO(picture) if isinstance(picture, bytes) else Path(picture).open("rb") as file:
+                return _from_image(_upright(_open(file, name), name), channels, name)
+        except Exception as error:  # Pillow's decoders raise many kinds, among them OSError with no errno
+            if isinstance(error, DarkpyError | MemoryError) or getattr(error, "errno", None):
+                raise
+            raise DarkpyError(f"{name}: cannot be decoded: {error}") from error
+
+
+def _open(file: IO[bytes], name: str) -> Image.Image:
+    """Read the header. Image.open would import more plugins and apply a lower size limit than ours."""
+    if not file.seekable():
+        file = io.BytesIO(file.read())
+    if not (start := file.read(16)):
+        raise DarkpyError(f"{name}: the file is empty")
+    file.seek(0)
+    for plugin in PLUGINS:
+        import_module(f"PIL.{plugin}ImagePlugin")
+        reader, accepts = Image.OPEN[plugin.upper()]
+        if accepts and accepts(start) is True:
+            return reader(file, "")
+    with suppress(UnidentifiedImageError):
+        if (image := Image.open(file)).format != "EPS":  # a program, which Pillow would hand to Ghostscript
+            return image
+    raise DarkpyError(f"{name}: not an image in a known format; it starts with {start!r}")
+
+
+def _upright(image: Image.Image, name: str) -> Image.Image:
+    """Decode the picture and undo its EXIF orientation."""
+    area = image.width * image.height
+    if not area:
+        raise DarkpyError(f"{name}: {image.width}x{image.height} has no pixels")
+    limits.PIXELS.check(area, name)
+    if image.format == "TIFF" and area > (Image.MAX_IMAGE_PIXELS or area):
+        with _pillow_limit:  # this one decoder checks Pillow's limit again, and offers no way round it
+            usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, limits.PIXELS.most
+            try:
+                image.load()
+            finally:
+                Image.MAX_IMAGE_PIXELS = usual
+    image.load()
+    turn = None
+    with suppress(Exception):  # damaged metadata does not spoil the pixels
+        turn = TO_UPRIGHT.get(image.getexif().get(ORIENTATION, 1))
+    return image if turn is None else image.transpose(turn)
+
+
+def _from_image(image: Image.Image, channels: int, name: str) -> Pixels:
+    """Band by band, since NumPy's view of a whole Pillow image costs two more copies of it."""
+    pixels = np.empty((image.height, image.width, channels), np.uint8)
+    rows = max(1, BAND // image.width)
+    for top in range(0, image.height, rows):
+        band = _eight_bit(image.crop((0, top, image.width, min(top + rows, image.height))), name)
+        pixels[top : top + rows] = np.atleast_3d(np.asarray(band.convert("L") if channels == 1 else band))
+    return pixels
+
+
+def _eight_bit(image: Image.Image, name: str) -> Image.Image:
+    """The picture in mode L or RGB. Alpha is dropped, as Darknet drops it."""
+    if image.mode[0] in "IF":  # Pillow would clip these to white
+        values = np.asarray(image)
+        if image.mode == "F" or values.min() < 0 or values.max() > 0xFFFF:
+            raise DarkpyError(f"{name}: {values.dtype} pixels have no known range; use 8 or 16 bits")
+        return Image.fromarray((values >> 8).astype(np.uint8))
+    image.info.pop("transparency", None)
+    return image if image.mode in ("L", "RGB") else image.convert("RGB")
+
+
+def _from_array(array: Pixels, channels: int, bgr: bool) -> Pixels:
+    pixels = array[..., None] if array.ndim == 2 else array
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not pixels.size:
+        raise DarkpyError(
+            "an image array must be uint8, not empty, and (H, W) or (H, W, C) with C of 1, 3 or 4,"
+            f" not {array.dtype} {array.shape}"
+        )
+    limits.PIXELS.check(pixels.shape[0] * pixels.shape[1], "the image")
+    if pixels.shape[2] == 1:
+        return np.ascontiguousarray(pixels) if channels == 1 else pixels.repeat(3, axis=2)
+    if bgr or pixels.shape[2] == 4:  # NumPy copies whole planes much faster than triples
+        pixels = np.stack([pixels[..., plane] for plane in ((2, 1, 0) if bgr else (0, 1, 2))], axis=2)
+    if channels == 1:
+        return _from_image(Image.fromarray(pixels), 1, "the image")
+    return np.ascontiguousarray(pixels)

@@ -1,0 +1,92 @@
+"""Boxes and their labels on a picture."""
+
+import math
+from colorsys import hsv_to_rgb
+from contextlib import suppress
+from functools import lru_cache
+
+from PIL import Image, ImageDraw, ImageFont
+
+from darkpy.vision.resize import Pixels, Size
+from darkpy.vision.results import Detections
+
+Colour = tuple[int, int, int]
+Box = tuple[int, int, int, int]  # left, top, right, bottom; the last two lie just outside
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+
+GOLDEN = (math.sqrt(5) - 1) / 2  # steps of this much of a turn keep neighbouring classes' hues far apart
+SMALLEST_TEXT = 11  # pixels
+# Pillow's own font has little beyond ASCII. These come with Linux, macOS or Windows.
+WIDER_FONTS = ("DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "arial.ttf", "msyh.ttc")
+
+
+def draw(pixels: Pixels, found: Detections) -> Image.Image:
+    """A copy of the (H, W, 3) picture with the detections on it. Lines and text grow with the picture."""
+    image = Image.fromarray(pixels)
+    pen, scale = ImageDraw.Draw(image), math.sqrt(image.width * image.height)
+    line, text_size = max(1, round(scale / 260)), max(SMALLEST_TEXT, round(scale / 42))
+    boxes = [(x1, y1, max(x2, x1 + 1), max(y2, y1 + 1)) for x1, y1, x2, y2 in found.xyxy.round().tolist()]
+    ids = found.class_id.tolist()
+
+    # The best detection chooses its label's place first and is painted last.
+    tags: list[Box] = []
+    texts: list[tuple[str, Font]] = []
+    for box, class_id, label, confidence in zip(boxes, ids, found.labels, found.confidence, strict=True):
+        font = _font_for(label, text_size)
+        text = f"{label if font else class_id} {confidence:.2f}"
+        texts.append((text, font := font or _own_font(text_size)))
+        size = round(font.getlength(text) + text_size / 2), round(text_size * 1.3)
+        tags.append(_place(size, box, image.size, tags))
+
+    for (x1, y1, x2, y2), class_id in zip(boxes[::-1], ids[::-1], strict=True):
+        width = max(1, int(min(line, (x2 - x1) // 4, (y2 - y1) // 4)))  # a small box stays hollow
+        pen.rectangle((x1, y1, x2 - 1, y2 - 1), outline=colour(class_id), width=width)
+    for (x1, y1, x2, y2), (text, font), class_id in zip(tags[::-1], texts[::-1], ids[::-1], strict=True):
+        pen.rectangle((x1, y1, x2 - 1, y2 - 1), fill=colour(class_id))
+        pen.text((x1 + text_size // 4, y1 + round(text_size * 0.97)), text, ink(colour(class_id)), font, "ls")
+    return image
+
+
+def colour(class_id: int) -> Colour:
+    """The same in every picture and every run."""
+    red, green, blue = hsv_to_rgb((0.14 + class_id * GOLDEN) % 1, 0.8, 1)
+    return round(red * 255), round(green * 255), round(blue * 255)
+
+
+def ink(background: Colour) -> Colour:
+    """Black or white, whichever has the higher contrast ratio."""
+    red, green, blue = ((value / 255) ** 2.2 for value in background)
+    return (0, 0, 0) if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.18 else (255, 255, 255)
+
+
+def _place(size: Size, box: Box, picture: Size, taken: list[Box]) -> Box:
+    """A label's place: at a corner of its box, inside the picture, covering the least of other labels."""
+    (width, height), (x1, y1, x2, y2) = size, box
+    lefts = [max(0, min(x, picture[0] - width)) for x in (x1, x2 - width)]
+    tops = [max(0, min(y, picture[1] - height)) for y in (y1 - height, y1, y2 - height, y2)]
+    places = [(x, y, x + width, y + height) for y in tops for x in lefts]
+    rivals = taken[:100]  # beyond that no arrangement is legible, and the cost would grow with the square
+    return min(places, key=lambda place: sum(_shared_area(place, other) for other in rivals))
+
+
+def _shared_area(a: Box, b: Box) -> int:
+    return max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
+
+
+@lru_cache(maxsize=16)
+def _own_font(size: int) -> Font:
+    return ImageFont.load_default(size)
+
+
+@lru_cache(maxsize=256)
+def _font_for(label: str, size: int) -> Font | None:
+    """A font with every letter of `label`, if there is one."""
+    if label.isascii():
+        return _own_font(size)
+    for name in WIDER_FONTS:
+        with suppress(OSError):  # not installed
+            font = ImageFont.truetype(name, size)
+            missing = bytes(font.getmask("\U0010ffff"))  # no font has this, so it draws the font's stand-in
+            if all(bytes(font.getmask(letter)) != missing for letter in label):
+                return font
+    return None
