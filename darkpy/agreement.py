@@ -1,0 +1,60 @@
+"""Whether two runs of one network gave the same answer."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from darkpy.graph import Array, Graph
+from darkpy.vision.decode import Scored, candidates, decode
+from darkpy.vision.nms import corners, suppress
+
+TOLERANCE = 1e-3  # sums taken in another order, or through Winograd's transforms, stay well below this
+NMS = 0.45
+
+
+def seeded_input(graph: Graph) -> Array:
+    return np.random.default_rng(0).random(graph.input, np.float32)
+
+
+def difference(expected: Sequence[Array], actual: Sequence[Array]) -> float:
+    """The largest gap, as a fraction of its tensor's largest value. A NaN makes it infinite."""
+    worst = 0.0
+    for a, b in zip(expected, actual, strict=True):
+        with np.errstate(all="ignore"):
+            gap = float(np.abs(a - b).max())
+        if not math.isfinite(gap):
+            return math.inf
+        worst = max(worst, gap / (float(np.abs(a).max()) or 1))
+    return worst
+
+
+def threshold_for(graph: Graph, tensors: list[Array], count: int) -> float:
+    """The threshold that about `count` candidates pass."""
+    scores = np.concatenate([slots.scores.ravel() for slots in _every_slot(graph, tensors)])
+    return float(np.sort(scores)[-count - 1]) if len(scores) > count else 0.0
+
+
+def count_detections(graph: Graph, tensors: list[Array], threshold: float) -> int:
+    boxes, scores, classes = candidates(graph, tensors, threshold)
+    with np.errstate(invalid="ignore"):  # untrained weights can give infinite boxes
+        return len(suppress(corners(boxes), scores, classes, NMS, graph.heads[-1].nms_exponent))
+
+
+def same_detections(graph: Graph, expected: list[Array], actual: list[Array], threshold: float) -> bool:
+    """Whether each box that passes the threshold in either run has the same place and scores in the other.
+
+    Slots are paired before the threshold and NMS, where a rounding error could tip a tie either way.
+    """
+    for a, b in zip(_every_slot(graph, expected), _every_slot(graph, actual), strict=True):
+        if a.scores.shape != b.scores.shape:  # decoding drops a slot whose objectness is NaN
+            return False
+        passed = (np.maximum(a.scores, b.scores) > threshold).any(axis=1)
+        for ours, theirs in zip(a, b, strict=True):
+            if not np.allclose(ours[passed], theirs[passed], TOLERANCE, TOLERANCE):
+                return False
+    return True
+
+
+def _every_slot(graph: Graph, tensors: list[Array]) -> list[Scored]:
+    return [decode(head, t, graph.input, -math.inf) for head, t in zip(graph.heads, tensors, strict=True)]
