@@ -1,0 +1,201 @@
+"""`darkpy compare`."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from darkpy.agreement import TOLERANCE
+from darkpy.cli.options import model_options
+from darkpy.cli.table import table
+from darkpy.comparison import Comparison, Run, compare_paths, network_input
+from darkpy.errors import DarkpyError, suggest
+from darkpy.formats.archive import SUFFIXES
+from darkpy.formats.build import build_graph
+from darkpy.formats.cfg import Cfg
+from darkpy.formats.locate import locate
+from darkpy.formats.weights import seeded_weights
+from darkpy.graph import Arrays, Graph, Layer
+from darkpy.loading import read_model
+from darkpy.paths import PATHS, default_path
+from darkpy.registry import DEFAULT, KNOWN
+from darkpy.vision.resize import Size
+
+STEPS = {"pad": "pad", "lower": "lower", "multiply": "mult", "rest": "rest"}  # the NumPy paths', with titles
+THRESHOLD = 0.25
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[IMAGE]")
+@click.option(
+    "--path",
+    "flagged",
+    type=click.Choice(PATHS, case_sensitive=False),
+    multiple=True,
+    metavar="PATH...",
+    help="One to three of im2col, im2row and fused. The first is the baseline.  [default: all]",
+)
+@model_options
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+def compare(
+    words: tuple[str, ...],
+    flagged: tuple[str, ...],
+    model: str | None,
+    weights: str | None,
+    names: str | None,
+    size: Size | None,
+    threads: int | None,
+    form: str,
+) -> None:
+    """Time paths layer by layer, and check that they agree.
+
+    For example: darkpy compare --path im2col im2row. The exit status is 1 if the paths disagree.
+    """
+    paths, image = _paths_and_image(flagged, words)
+    graph, arrays, seeded = _network(model, weights, names, size)
+    threshold = THRESHOLD if image and not seeded else None
+    result = compare_paths(graph, arrays, paths, network_input(graph, image), threads, threshold)
+    name = model or weights or DEFAULT
+    if form == "json":
+        click.echo(json.dumps({"model": name, "image": image, "seeded_weights": seeded, **_record(result)}))
+    else:
+        subject = f"{name} at {graph.input} on {image or 'a seeded input'}, threads: {result.runs[0].threads}"
+        note = "\nIts weights are not on disk, so this architecture runs with seeded weights." * seeded
+        profiles = [_kernel_table(run, run.peak_gflops) for run in result.runs if run.peak_gflops]
+        click.echo("\n\n".join([subject + note, _layer_table(result), *profiles, _totals(result)]))
+    if not result.agrees:
+        others = " and ".join(run.path for run in result.runs if not run.agrees)
+        raise DarkpyError(f"the paths disagree: {others} against {paths[0]}, at a tolerance of {TOLERANCE:g}")
+
+
+def _paths_and_image(flagged: tuple[str, ...], words: tuple[str, ...]) -> tuple[list[str], str | None]:
+    """click gives an option one value, so the paths after the first arrive among the arguments."""
+    paths = [*flagged, *(word.lower() for word in words if word.lower() in PATHS)]
+    images = [word for word in words if word.lower() not in PATHS]
+    for word in images:
+        if word.isalnum() and (hint := suggest(word, PATHS)) and not Path(word).exists():
+            raise click.UsageError(f"{word!r} is neither a path nor a file{hint}")
+    if len(images) > 1:
+        raise click.UsageError(f"expected one image at most, not {' and '.join(map(repr, images))}")
+    if len(set(paths)) < len(paths):
+        raise click.UsageError(f"name each path once, not {' '.join(paths)}")
+    return paths or list(PATHS[: PATHS.index(default_path()) + 1]), images[0] if images else None
+
+
+def _network(
+    model: str | None, weights: str | None, names: str | None, size: Size | None
+) -> tuple[Graph, Arrays, bool]:
+    """The graph, its arrays, and whether they are seeded. Nothing is downloaded."""
+    files = locate(model, weights, names, download=False)
+    if files.weights is None and model is None and weights is None:
+        graph = build_graph(Cfg.read(files.cfg), size)
+        return graph, seeded_weights(graph).arrays, True
+    if files.weights is None and model in KNOWN:
+        raise DarkpyError(f"{model} is not on disk; get it with `darkpy models {model}`")
+    if files.cfg.suffix.lower() in SUFFIXES:  # an archive owes nothing to the files beside it
+        data = read_model(model, weights, names, size)
+    else:
+        data = read_model(*files, size)
+    return data.graph, data.weights.arrays, False
+
+
+def _ms(seconds: float | None) -> str:
+    return "" if seconds is None else f"{1000 * seconds:.2f}"
+
+
+def _gap(difference: float | None) -> str:
+    return "" if difference is None else f"{difference:.0e}" if difference else "0"
+
+
+def _layer_table(result: Comparison) -> str:
+    layers = result.layers
+    columns = [
+        ["layer", *(f"{n.number:>3} {n.kind.replace('convolutional', 'conv')}" for n in layers), "sum"],
+        ["output", *(str(layer.shape) for layer in layers), ""],
+    ]
+    for run in result.runs:
+        columns += _time_columns(run, layers)
+    if others := result.runs[1:]:
+        gaps = ([run.differences[layer] for run in others if layer in run.differences] for layer in layers)
+        columns.append(["diff", *(_gap(max(each, default=None)) for each in gaps), ""])
+    header, *rows = zip(*columns, strict=True)
+    return "Milliseconds by layer; each path's time is followed by its parts.\n" + table(header, rows)
+
+
+def _time_columns(run: Run, layers: list[Layer]) -> list[list[str]]:
+    def column(title: str, times: list[float | None]) -> list[str]:
+        return [title, *map(_ms, times), _ms(sum(filter(None, times)))]
+
+    steps = [run.steps.get(layer, {}) for layer in layers]
+    total = column(run.path, [sum(each.values()) if each else None for each in steps])
+    if all(step in STEPS for each in steps for step in each):
+        return [total, *(column(title, [each.get(step) for each in steps]) for step, title in STEPS.items())]
+    return [total, ["kernel", *(max(each, key=each.__getitem__, default="") for each in steps), ""]]
+
+
+def _kernel_table(run: Run, peak: float) -> str:
+    rows = []
+    for kernel in run.kernels():
+        direct, real = (flops / (1e9 * kernel.seconds or 1) for flops in (kernel.flops, kernel.multiplied))
+        rates = [f"{direct:.0f}", f"{real / peak:.0%}"] if kernel.flops else ["", ""]
+        rows.append([kernel.name, _ms(kernel.seconds), *rates])
+    title = f"Kernels of the {run.path} path. The measured peak is {peak:.0f} GFLOPS.\n"
+    return title + table(["kernel", "ms", "GFLOPS as direct", "share of peak"], rows)
+
+
+def _totals(result: Comparison) -> str:
+    first, header = result.runs[0], ["path", "ms", "speed-up", "peak memory", "difference", "detections"]
+    rows = [
+        [
+            run.path,
+            _ms(run.seconds),
+            f"{first.seconds / run.seconds:.2f}x",
+            f"{run.peak_bytes / 1e6:.1f} MB",
+            "-" if run is first else _gap(run.difference),
+            "-" if run.detections is None else run.detections,
+        ]
+        for run in result.runs
+    ]
+    lines = [table(header, rows)]
+    if len(rows) > 1:
+        close = all(run.difference <= TOLERANCE for run in result.runs)
+        lines.append(f"\nThe outputs {'agree' if close else 'DISAGREE'}.")
+        if result.threshold is not None:
+            same = all(run.same_detections for run in result.runs)
+            lines.append(f"The detections above {result.threshold:.3g} {'agree' if same else 'DISAGREE'}.")
+    return "\n".join(lines)
+
+
+def _record(result: Comparison) -> dict[str, Any]:
+    def finite(difference: float | None) -> float | str | None:  # JSON has no infinity
+        return "inf" if difference == math.inf else difference
+
+    def of_layer(run: Run, layer: Layer) -> dict[str, Any]:
+        steps = run.steps.get(layer, {})
+        return {
+            "layer": layer.number,
+            "kind": layer.kind,
+            "seconds": sum(steps.values()),
+            "steps": steps,
+            "difference": finite(run.differences.get(layer)),
+        }
+
+    paths = [
+        {
+            "path": run.path,
+            "threads": run.threads,
+            "seconds": run.seconds,
+            "speedup": result.runs[0].seconds / run.seconds,
+            "peak_bytes": run.peak_bytes,
+            "difference": finite(run.difference),
+            "detections": run.detections,
+            "same_detections": run.same_detections,
+            "peak_gflops": run.peak_gflops,
+            "kernels": [vars(kernel) for kernel in run.kernels()] if run.peak_gflops else [],
+            "layers": [of_layer(run, layer) for layer in result.layers],
+        }
+        for run in result.runs
+    ]
+    return {"agree": result.agrees, "tolerance": TOLERANCE, "threshold": result.threshold, "paths": paths}

@@ -1,0 +1,166 @@
+"""Running one network on several paths, to see where the time goes and whether they agree."""
+
+import time
+import tracemalloc
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+from darkpy import agreement
+from darkpy.errors import DarkpyError, explained
+from darkpy.graph import Array, Arrays, Graph, Layer
+from darkpy.model import Model
+from darkpy.paths.engine import Trace
+from darkpy.vision import resize
+from darkpy.vision.image import Picture, read_pixels
+
+ROUNDS = 3
+PASSES = 20  # at most, in one path's turn
+TURN = 0.15  # seconds, after which a turn starts no more passes
+PAUSE = 0.12  # seconds for the last path's threads to stop spinning; OpenBLAS's take about 0.1
+CANDIDATES = 50  # how many pass when the threshold is chosen
+
+
+@dataclass
+class Kernel:
+    """All the uses of one kernel in a pass."""
+
+    name: str
+    seconds: float = 0.0
+    flops: int = 0  # counted as direct convolution
+    multiplied: int = 0  # really done
+
+
+@dataclass
+class Run:
+    """What one path did. Differences are from the first path."""
+
+    path: str
+    threads: int
+    seconds: float
+    steps: dict[Layer, dict[str, float]]
+    multiplied: dict[Layer, int]
+    peak_bytes: int
+    peak_gflops: float | None
+    difference: float = 0.0
+    differences: dict[Layer, float] = field(default_factory=dict)
+    detections: int | None = None
+    same_detections: bool | None = None
+
+    @property
+    def agrees(self) -> bool:
+        return self.difference <= agreement.TOLERANCE and self.same_detections is not False
+
+    def kernels(self) -> list[Kernel]:
+        """Slowest first. A layer's arithmetic is credited to its longest step."""
+        kernels: dict[str, Kernel] = {}
+        for layer, steps in self.steps.items():
+            for name, seconds in steps.items():
+                kernels.setdefault(name, Kernel(name)).seconds += seconds
+            longest = kernels[max(steps, key=steps.__getitem__)]
+            longest.flops += layer.flops
+            longest.multiplied += self.multiplied.get(layer, layer.flops)
+        return sorted(kernels.values(), key=lambda kernel: -kernel.seconds)
+
+
+@dataclass
+class Comparison:
+    graph: Graph
+    runs: list[Run]
+    threshold: float | None  # of the detections, if the network has heads
+
+    @property
+    def agrees(self) -> bool:
+        return all(run.agrees for run in self.runs)
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [layer for layer in self.graph.layers if any(layer in run.steps for run in self.runs)]
+
+
+def network_input(graph: Graph, image: Picture | None) -> Array:
+    """A picture as `detect` or `classify` would show it to the network, or else seeded noise."""
+    if image is None:
+        return agreement.seeded_input(graph)
+    pixels = read_pixels(image, graph.input.channels)
+    place = (resize.letterbox if graph.letterbox else resize.stretch) if graph.heads else resize.centre_crop
+    canvas = graph.input.width, graph.input.height
+    return resize.to_tensor(pixels, place((pixels.shape[1], pixels.shape[0]), canvas))
+
+
+def compare_paths(
+    graph: Graph,
+    arrays: Arrays,
+    paths: Sequence[str],
+    x: Array,
+    threads: int | None = None,
+    threshold: float | None = None,
+) -> Comparison:
+    """Without a threshold, one is chosen that few candidates pass, as suits noise or untrained weights."""
+    models = [Model(graph, arrays, path=path, threads=threads) for path in paths]
+    with explained("comparing the paths"):
+        rounds = [[_take_turn(model, x) for model in models] for _ in range(ROUNDS)]
+        runs = [_summary(model, x, turns) for model, *turns in zip(models, *rounds, strict=True)]
+        return Comparison(graph, runs, _check_answers(models, runs, x, threshold))
+
+
+def _take_turn(model: Model, x: Array) -> list[tuple[float, Trace]]:
+    """Pairs of an untraced pass's seconds and a traced pass. Short turns share out the machine's drift."""
+    time.sleep(PAUSE)
+    model.engine.forward(x)  # wakes the threads and fills the caches
+    passes: list[tuple[float, Trace]] = []
+    end = time.perf_counter() + TURN
+    while not passes or (len(passes) < PASSES and time.perf_counter() < end):
+        start = time.perf_counter()
+        model.engine.forward(x)
+        passes.append((time.perf_counter() - start, trace := Trace()))
+        model.engine.forward(x, trace)
+    return passes
+
+
+def _summary(model: Model, x: Array, turns: list[list[tuple[float, Trace]]]) -> Run:
+    totals, traces = zip(*(each for turn in turns for each in turn), strict=True)
+    steps = {
+        layer: {step: median(trace.seconds[layer][step] for trace in traces) for step in names}
+        for layer, names in traces[0].seconds.items()
+    }
+    time.sleep(PAUSE)
+    peak = model.engine.peak_gflops()
+    return Run(
+        model.path, model.threads, median(totals), steps, traces[0].multiplied, _memory(model, x), peak
+    )
+
+
+def _memory(model: Model, x: Array) -> int:
+    """Over building a second copy of the path and one pass. The first copy has paid for the imports."""
+    tracemalloc.start()
+    try:
+        tracemalloc.clear_traces()
+        Model(model.graph, model.arrays, path=model.path, threads=model.threads).forward(x)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def _check_answers(models: list[Model], runs: list[Run], x: Array, threshold: float | None) -> float | None:
+    """Fill in how each run differs from the first, and return the threshold that was used."""
+    graph, first = models[0].graph, Trace(keep_outputs=True)
+    expected = models[0].engine.forward(x, first)
+    if agreement.difference(expected, expected):
+        raise DarkpyError(f"the {runs[0].path} path's outputs are not finite; is this the weights' own cfg?")
+    if not graph.heads:
+        threshold = None
+    elif threshold is None:
+        threshold = agreement.threshold_for(graph, expected, CANDIDATES)
+
+    for model, run in zip(models, runs, strict=True):
+        actual = model.engine.forward(x)  # untraced, as users run it
+        run.difference = agreement.difference(expected, actual)
+        if threshold is not None:
+            run.detections = agreement.count_detections(graph, actual, threshold)
+            run.same_detections = agreement.same_detections(graph, expected, actual, threshold)
+        if run is not runs[0]:
+            model.engine.forward(x, trace := Trace(keep_outputs=True))
+            for layer in first.outputs.keys() & trace.outputs.keys():
+                run.differences[layer] = agreement.difference([first.outputs[layer]], [trace.outputs[layer]])
+    return threshold

@@ -1,0 +1,116 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from helpers import DETECTOR, graph_of, net, write_model
+from PIL import Image
+
+from darkpy import agreement, comparison
+from darkpy.cli import cli
+from darkpy.convert import convert_model
+from darkpy.paths.im2row import Im2row
+
+BOTH = "-m m.cfg --path im2col im2row"
+
+
+@pytest.fixture(autouse=True)
+def model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(comparison, "PAUSE", 0)
+    monkeypatch.setattr(comparison, "PASSES", 1)
+    write_model(tmp_path, DETECTOR)
+    Image.new("RGB", (40, 30), "teal").save("a.png")
+
+
+def compare(words):
+    return CliRunner().invoke(cli, ["compare", *words.split()], catch_exceptions=False)
+
+
+def test_without_the_default_weights_it_seeds_them_and_says_so():
+    result = compare("--path im2col im2row --size 64")
+    assert result.exit_code == 0
+    for text in "seeded weights", "a seeded input", "lower", "speed-up", "peak memory", "outputs agree":
+        assert text in result.stdout
+    assert max(map(len, result.stdout.splitlines())) <= 120
+
+
+@pytest.mark.parametrize("words", ["a.png --path im2row im2col", "--path im2row im2col a.png"])
+def test_json_with_the_image_on_either_side(words):
+    record = json.loads(compare(f"{words} -m m.cfg --format json").stdout)
+    first, second = record["paths"]
+    assert (record["image"], record["agree"], record["threshold"]) == ("a.png", True, 0.25)
+    assert (first["path"], second["path"], first["speedup"]) == ("im2row", "im2col", 1)
+    assert first["detections"] == second["detections"] > 0
+    assert set(second["layers"][0]["steps"]) == {"pad", "lower", "multiply", "rest"}
+    assert second["peak_bytes"] > 4 * 27 * 16 * 16  # the first layer's im2col matrix
+
+
+@pytest.mark.parametrize("error", [0.5, np.nan])
+def test_a_wrong_path_fails_and_its_first_wrong_layer_shows(monkeypatch, error):
+    right = Im2row.convolve
+    monkeypatch.setattr(
+        Im2row, "convolve", lambda self, n, *rest: right(self, n, *rest) + (error if n.number == 2 else 0)
+    )
+    result = compare(f"{BOTH} --format json")
+    run = json.loads(result.stdout, parse_constant=pytest.fail)["paths"][1]
+    assert (result.exit_code, run["same_detections"]) == (1, False)
+    assert [float(layer["difference"]) > 1e-3 for layer in run["layers"]] == [False, False, True, True]
+    assert "DISAGREE" in compare(BOTH).stdout
+
+
+def test_a_tie_at_the_threshold_is_no_disagreement():
+    graph = graph_of(DETECTOR)
+    zeros = np.zeros(graph.outputs[0].shape, np.float32)  # every score is 0.25
+    below, above = [zeros - 1e-5], [zeros + 1e-5]
+    assert (
+        agreement.count_detections(graph, below, 0.25) == 0 < agreement.count_detections(graph, above, 0.25)
+    )
+    assert agreement.same_detections(graph, below, above, 0.25)
+    assert not agreement.same_detections(graph, below, [zeros + 0.1], 0.25)
+
+
+def test_noise_still_gives_some_detections_to_compare():
+    record = json.loads(compare(f"{BOTH} --size 128 --format json").stdout)
+    assert 0 < record["paths"][0]["detections"] <= comparison.CANDIDATES
+
+
+def test_an_archive_beside_its_source():
+    convert_model("m.weights", "m.npz")
+    assert "outputs agree" in compare("-m m.npz --path im2col im2row").stdout
+
+
+def test_a_classifier_has_no_detections():
+    write_model(".", net((3, 4, 4), "[connected] output=3 [softmax]"))
+    assert compare(f"{BOTH} a.png").stdout.endswith("The outputs agree.\n")
+
+
+def test_one_path_with_a_peak_shows_its_kernels(monkeypatch):
+    monkeypatch.setattr(Im2row, "peak_gflops", lambda self: 100.0)
+    assert "share of peak" in compare("-m m.cfg --path im2row").stdout
+
+
+def test_a_kernel_is_credited_with_the_direct_and_the_real_arithmetic():
+    _, a, _, b, *_ = graph_of(DETECTOR).layers
+    steps = {a: {"winograd": 2.0, "border": 0.5}, b: {"winograd": 1.0}}
+    run = comparison.Run("fused", 1, 3.5, steps, {a: 100}, 0, 100.0)
+    assert run.kernels() == [
+        comparison.Kernel("winograd", 3.0, a.flops + b.flops, 100 + b.flops),
+        comparison.Kernel("border", 0.5),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ("--path im2col im2rwo", 2, "did you mean 'im2row'"),
+        ("--path im2col im2col", 2, "each path once"),
+        ("a.png b.png", 2, "one image"),
+        ("-m yolov4-tiny", 1, "darkpy models yolov4-tiny"),
+        (f"{BOTH} gone.png", 1, "gone.png"),
+    ],
+)
+def test_mistakes_are_explained(words, status, message):
+    result = compare(words)
+    assert (result.exit_code, result.stdout) == (status, "")
+    assert message in result.stderr
