@@ -22,11 +22,17 @@ from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
 
 DRAWABLE = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
+MODEL_FILES = (".cfg", ".weights", ".names", ".data")
 
 
 class Frame(NamedTuple):
     name: str  # as typed
     pixels: Pixels  # (H, W, 3), decoded once for the model and every writer
+
+    @property
+    def title(self) -> str:
+        """The name read as UTF-8, which under a plain C locale Python has not done."""
+        return self.name.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
 Writer = Callable[[Frame, Detections], None]
@@ -34,7 +40,7 @@ Writer = Callable[[Frame, Detections], None]
 
 def as_text(frame: Frame, found: Detections) -> str:
     count = {0: "no objects", 1: "1 object"}.get(len(found), f"{len(found)} objects")
-    title = f"{frame.name} ({found.size[0]}x{found.size[1]}): {count}"
+    title = f"{frame.title} ({found.size[0]}x{found.size[1]}): {count}"
     rows = [
         (label, f"{confidence:.3f}", *map(round, box))
         for label, confidence, box in zip(found.labels, found.confidence, found.xyxy.tolist(), strict=True)
@@ -48,7 +54,7 @@ def as_json(frame: Frame, found: Detections) -> str:
         {"class_id": i, "label": label, "confidence": round(score, 6), "xyxy": [round(x, 3) for x in box]}
         for i, label, score, box in zip(*columns, strict=True)
     ]
-    record = {"image": frame.name, "width": found.size[0], "height": found.size[1], "detections": detections}
+    record = {"image": frame.title, "width": found.size[0], "height": found.size[1], "detections": detections}
     # The stray bytes of a name that is not UTF-8 become \udcXX escapes, which are valid JSON.
     return json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
@@ -90,7 +96,7 @@ class Drawings:
 
 @contextmanager
 def results_file(output: Path | None) -> Iterator[TextIO]:
-    if output is None or output == Path("-"):
+    if output is None or str(output) in ("-", "/dev/stdout"):
         yield sys.stdout
         return
     with explained(output):
@@ -189,8 +195,9 @@ def detect(
         save = Path("predictions")
     keep = {identity(file) for file in (*sources, *map(loading.get, ("model", "weights", "names"))) if file}
     if output:
-        if identity(output) in keep:
-            raise click.UsageError(f"-o {output} would replace an input")
+        # A model's other files are found later, so they are known here only by their endings.
+        if identity(output) in keep or (output.suffix.lower() in MODEL_FILES and output.exists()):
+            raise click.UsageError(f"-o {output} would replace an input or a model's file")
         keep.add(identity(output))
 
     failures = Failures()

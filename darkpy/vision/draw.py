@@ -33,7 +33,7 @@ def draw(pixels: Pixels, found: Detections) -> Image.Image:
     texts: list[tuple[str, Font]] = []
     for box, class_id, label, confidence in zip(boxes, ids, found.labels, found.confidence, strict=True):
         font = _font_for(label, text_size)
-        text = f"{label if font else class_id} {confidence:.2f}"
+        text = f"{label if font else class_id}  {confidence:.2f}"  # one blank is too narrow to see
         texts.append((text, font := font or _own_font(text_size)))
         size = round(font.getlength(text) + text_size / 2), round(text_size * 1.3)
         tags.append(_place(size, box, image.size, tags))
