@@ -39,6 +39,11 @@ def pad(
     if mode != "CONSTANT":
         return np.pad(array, amounts.astype(np.intp), "reflect" if mode == "REFLECT" else "symmetric")
 
+    if array.dtype.kind in "iu":
+        held = np.iinfo(array.dtype)
+        if not held.min <= constant_values <= held.max or constant_values != int(constant_values):
+            raise ValueError(f"constant_values must fit {array.dtype}, and {constant_values!r} does not")
+
     # Not np.pad, whose set-up takes longer than a small layer's whole convolution.
     padded = np.zeros([before + size + after for (before, after), size in axes], array.dtype)
     if array.dtype.kind not in "SU" or constant_values != 0:  # the zero of text is the empty string
