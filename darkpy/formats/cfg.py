@@ -1,13 +1,14 @@
 """The .cfg grammar: text to sections of typed values, each with the line that it came from."""
 
 import re
+import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from darkpy import limits
-from darkpy.errors import DarkpyError, suggest
+from darkpy.errors import DarkpyError, DarkpyWarning, suggest
 from darkpy.formats.text import lines_of, read_text
 
 ALIASES = {
@@ -114,7 +115,11 @@ class Cfg(NamedTuple):
                 sections.append(Section(ALIASES.get(kind, kind), self.file, number))
             elif line and not (equals and sections and re.fullmatch(r"\w+", key)):
                 expected = "a [section] or key=value" if sections else "the [net] section that starts a cfg"
-                raise DarkpyError(f"{self.file}, line {number}: {line[:60]!r} is not {expected}")
+                problem = f"{self.file}, line {number}: {line[:60]!r} is not {expected}"
+                if not sections or "[" in key or "]" in key:
+                    raise DarkpyError(problem)
+                # Darknet passes over such a line, so the model was trained without it.
+                warnings.warn(f"{problem} and is ignored", DarkpyWarning, stacklevel=2)
             elif value:  # as in Darknet, an empty value means the default, and the first of two keys wins
                 sections[-1].options.setdefault(key.lower(), Option(value, number))
         if len(sections) < 2 or sections[0].kind != "net":

@@ -24,7 +24,9 @@ def read_names(file: Path) -> list[str]:
         if not (written := options.get("names", options.get("labels"))):
             raise DarkpyError(f"{file} has no `names = ...` line")
         file = find_named(written, file)
-    return [line.strip() for line in lines_of(read_text(file, "names").rstrip())]
+    if not (text := read_text(file, "names").rstrip()):
+        raise DarkpyError(f"{file} is not a names file: it has only blank lines")
+    return [line.strip() for line in lines_of(text)]
 
 
 def fit_names(names: list[str] | None, graph: Graph, source: object) -> list[str] | None:
