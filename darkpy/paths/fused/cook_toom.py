@@ -1,0 +1,58 @@
+"""Winograd's minimal filtering along one axis: outputs = A ((G taps) * (B inputs)).
+
+The Cook-Toom construction evaluates two polynomials at a few points, multiplies the values and interpolates.
+Its transpose gives `m` outputs of an `r`-tap filter from m + r - 1 products rather than m r.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+Matrix = list[list[float]]
+
+# Small powers of two keep A and B exact and their rounding low. Opposite pairs share half of their sums.
+PAIRS = (1.0, -1.0, 2.0, -2.0, 0.5, -0.5)
+MOST_PRODUCTS = len(PAIRS) + 2  # with zero and infinity. More points would cost too much accuracy.
+
+
+class Algorithm(NamedTuple):
+    a: Matrix  # (outputs, products)
+    g: Matrix  # (weights, taps). Products past the last weight use that one again.
+    b: Matrix  # (products, inputs)
+
+
+def _expand(roots: list[float], length: int) -> list[float]:
+    """The coefficients, lowest first, of the product of (x - root)."""
+    coefficients = [1.0] + [0.0] * (length - 1)
+    for root in roots:
+        coefficients = [low - root * c for low, c in zip([0.0, *coefficients], coefficients, strict=False)]
+    return coefficients
+
+
+def _cook_toom(outputs: int, taps: int) -> Algorithm:
+    products = outputs + taps - 1
+    finite = products - 1
+    points = [0.0] * (finite % 2) + list(PAIRS[: finite // 2 * 2])
+    others = [[other for other in points if other != point] for point in points]
+    a = [[point**i for point in points] + [float(i == outputs - 1)] for i in range(outputs)]
+    g = [
+        [point**i / math.prod(point - other for other in rest) for i in range(taps)]
+        for point, rest in zip(points, others, strict=True)
+    ]
+    b = [_expand(roots, products) for roots in (*others, points)]
+    return Algorithm(a, [*g, [0.0] * (taps - 1) + [1.0]], b)
+
+
+@cache
+def three_taps(outputs: int, stride: int) -> Algorithm:
+    """The algorithm for a filter of size 3, at stride 1 or 2."""
+    if stride == 1:
+        return _cook_toom(outputs, 3)
+    # At stride 2 the outer taps see only even inputs, as a 2-tap filter at stride 1. The middle tap sees
+    # one odd input for each output. That makes 2 m + 1 products rather than 3 m.
+    outer, inputs = _cook_toom(outputs, 2), range(2 * outputs + 1)
+    a = [row + [float(i == j) for j in range(outputs)] for i, row in enumerate(outer.a)]
+    g = [[first, 0.0, last] for first, last in outer.g] + [[0.0, 1.0, 0.0]]
+    even = [[0.0 if j % 2 else row[j // 2] for j in inputs] for row in outer.b]
+    odd = [[float(j == 2 * i + 1) for j in inputs] for i in range(outputs)]
+    return Algorithm(a, g, even + odd)

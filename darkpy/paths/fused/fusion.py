@@ -1,0 +1,110 @@
+"""Which layers are computed together, and which need no computing at all."""
+
+from collections import Counter
+from functools import cached_property
+from typing import NamedTuple
+
+from darkpy.graph import Conv, Graph, Layer, Pool, Route, Shape, Shortcut, Window
+
+ZEROS = ("CONSTANT", 0)
+
+
+class Job(NamedTuple):
+    """The work that gives the tensor of `result`."""
+
+    layer: Layer
+    inputs: tuple[Layer, ...]
+    result: Layer  # the layer itself, or the shortcut or pool that a convolution takes in
+
+    @property
+    def window(self) -> Window:
+        """A convolution's, less any padding that its input has already."""
+        assert isinstance(self.layer, Conv)
+        window = self.layer.window
+        return window._replace(padding=(0, 0, 0, 0)) if isinstance(self.inputs[0], Pad) else window
+
+
+class Pad(Layer):
+    """Padding that a border of zeros cannot give, as a layer of its own."""
+
+    conv: Conv
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.conv.window.padded(self.source)
+
+
+def is_view(layer: Layer) -> bool:
+    """Whether a layer is just some channels of its one input."""
+    return type(layer) in (Layer, Route) and len(layer.inputs) == 1 and layer.activation == "linear"
+
+
+def is_plain_sum(layer: Layer) -> bool:
+    return isinstance(layer, Shortcut) and (layer.alpha, layer.beta, layer.weights_each) == (1, 1, 0)
+
+
+def halves(layer: Layer) -> bool:
+    """Whether a layer takes the maximum of whole 2x2 blocks."""
+    if not isinstance(layer, Pool) or layer.mean or layer.source.height % 2 or layer.source.width % 2:
+        return False
+    return layer.window.size == layer.window.stride == (2, 2) and layer.window.padding[0] == 0
+
+
+def jobs(graph: Graph) -> list[Job]:
+    """The jobs in order, the Input's first."""
+    layers = graph.needed_for(graph.outputs)
+    readers = Counter([source for layer in layers for source in layer.inputs] + graph.outputs)
+    found: dict[Layer, Job] = {}
+    widest: dict[Layer, Pool] = {}  # the widest centred pool of each tensor so far
+
+    def sole_convolution(layer: Layer) -> list[Layer]:
+        """The way back from a layer to an unfused convolution that nothing else reads, if there is one."""
+        way = [layer.inputs[0]]
+        while readers[way[-1]] == 1 and is_view(way[-1]) and way[-1].shape == way[-1].source:
+            way.append(way[-1].inputs[0])
+        return way if readers[way[-1]] == 1 and isinstance(way[-1], Conv) else []
+
+    for layer in layers:
+        job = Job(layer, layer.inputs, layer)
+        if (
+            isinstance(layer, Conv)
+            and any(layer.window.padding)
+            and (layer.pad_mode, layer.pad_value) != ZEROS
+        ):
+            padded = Pad(number=layer.number, kind="pad", inputs=layer.inputs, conv=layer)
+            found[padded] = Job(padded, layer.inputs, padded)
+            job = Job(layer, (padded,), layer)
+        elif (halves(layer) or _adds_one_tensor(layer)) and (way := sole_convolution(layer)):
+            conv = [found.pop(step) for step in way][-1]
+            job = Job(conv.layer, conv.inputs + layer.inputs[1:], layer)
+        elif isinstance(layer, Pool) and _is_centred(layer):
+            job = _cascade(layer, widest)
+        found[layer] = job
+    return list(found.values())
+
+
+def _adds_one_tensor(layer: Layer) -> bool:
+    if not is_plain_sum(layer) or len(layer.inputs) != 2:
+        return False
+    other = layer.inputs[1].shape
+    return other[1:] == layer.shape[1:] and other.channels >= layer.shape.channels
+
+
+def _centred(size: int) -> Window:
+    return Window((size, size), padding=(size // 2,) * 4)
+
+
+def _is_centred(pool: Pool) -> bool:
+    return not pool.mean and pool.window.size[0] % 2 == 1 and pool.window == _centred(pool.window.size[0])
+
+
+def _cascade(pool: Pool, widest: dict[Layer, Pool]) -> Job:
+    """A maximum over 9 is one over 5 of one over 5. So a wide pool starts from a narrower one's result."""
+    source = pool.inputs[0]
+    while is_view(source) and source.shape == source.source:
+        source = source.inputs[0]
+    earlier, widest[source] = widest.get(source), pool
+    if not earlier or earlier.window.size >= pool.window.size:
+        return Job(pool, pool.inputs, pool)
+    window = _centred(pool.window.size[0] - earlier.window.size[0] + 1)
+    return Job(Pool(number=pool.number, kind=pool.kind, inputs=(earlier,), window=window), (earlier,), pool)

@@ -1,0 +1,149 @@
+"""What the convolution kernels share: their arguments, the register tile, and what is done with a sum."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from darkpy.activations import ACTIVATIONS
+from darkpy.graph import Array, Window
+from darkpy.paths.fused.kernels.base import LINE, Call, Kernel, Layout, ceil_div, round_up
+from darkpy.paths.fused.values import Index, Ptr, Vec
+from darkpy.paths.fused.vector import Function, Sum
+
+RISING = {"linear", "leaky", "relu", "relu6", "logistic"}  # these commute with taking a maximum
+
+
+class Finish(NamedTuple):
+    """What happens to sums while they are still in registers, and where they go."""
+
+    out: Layout
+    activation: str = "linear"
+    residual: Layout | None = None  # added after the activation, as a shortcut does
+    then: str = "linear"  # the shortcut's activation
+    pool: int = 1  # each output is the maximum of this many sums, squared
+
+    def cells(self, y: Index, x: Index) -> list[tuple[Index, Index]]:
+        """The cells of the convolution that make the output at (y, x)."""
+        return [(y * self.pool + i, x * self.pool + j) for i in range(self.pool) for j in range(self.pool)]
+
+
+class Operands(NamedTuple):
+    source: Ptr
+    out: Ptr
+    residual: Ptr
+    bias: Ptr
+    weights: Ptr
+
+
+@dataclass(frozen=True)
+class Convolution(Kernel):
+    """Its arguments are the source, the output, any residual, and then its packed bias and weights."""
+
+    source: Layout  # with a border of zeros as wide as the window's padding
+    window: Window
+    finish: Finish
+    lanes: int
+
+    @property
+    def filters(self) -> int:
+        return self.finish.out.shape.channels
+
+    @property
+    def panel(self) -> int:
+        """Filters that are computed together."""
+        return self.lanes
+
+    @property
+    def panels(self) -> int:
+        return ceil_div(self.filters, self.panel)
+
+    @property
+    @abstractmethod
+    def panel_weights(self) -> int:
+        """Floats of packed weights in one panel."""
+
+    @property
+    def multiplied(self) -> int:
+        """The FLOPs that the kernel really does."""
+        return 2 * self.panels * self.panel_weights * self.sums
+
+    @property
+    def sums(self) -> int:
+        return self.finish.out.shape.height * self.finish.out.shape.width * self.finish.pool**2
+
+    @property
+    def _bias_room(self) -> int:
+        return round_up(self.panels * self.panel, LINE)
+
+    @property
+    def packed(self) -> int:
+        return self._bias_room + round_up(self.panels * self.panel_weights, LINE)
+
+    def pack(self, weights: Array, gain: Array, bias: Array, out: Array) -> None:
+        """Lay (filters, C / groups, size, size) weights, times each filter's gain, in zeroed `out`."""
+        out[: self.filters] = bias
+        panels = out[self._bias_room :][: self.panels * self.panel_weights].reshape(
+            self.panels, -1, self.panel
+        )
+        for index, packed in enumerate(panels):  # a panel at a time, so that the transposing stays in cache
+            first = index * self.panel
+            filters = weights[first : first + self.panel]
+            taps = np.zeros((filters[0, 0].size, filters.shape[1], self.panel), np.float32)
+            swapped = filters.reshape(*filters.shape[:2], -1).T
+            np.multiply(swapped, gain[first : first + self.panel], out=taps[..., : len(filters)])
+            self.pack_panel(taps, first, packed)
+
+    def pack_panel(self, taps: Array, first: int, out: Array) -> None:
+        """Lay the (taps, C / groups, panel) weights of the filters from `first` on in (-1, panel) `out`."""
+        out[...] = taps.reshape(out.shape)
+
+    def operands(self, call: Call) -> Operands:
+        source, out, *residual, packed = call.arguments(4 if self.finish.residual else 3)
+        return Operands(source, out, residual[0] if residual else out, packed, packed + self._bias_room)
+
+    def corner(self, at: Operands, y: Index, x: Index) -> Ptr:
+        """The top left of the window whose sum is cell (y, x)."""
+        (down, across), (top, _, left, _) = self.window.stride, self.window.padding
+        return self.source.at(at.source, y * down - top, x * across - left)
+
+    def write(self, at: Operands, sums: list[Vec], y: Index, x: Index, channel: Index) -> None:
+        """Finish and store one output vector, from the sums of its cells."""
+        fn, finish = sums[0].fn, self.finish
+        if finish.activation in RISING:
+            sums = [reduce(fn.maximum, sums)]
+        value = reduce(fn.maximum, [ACTIVATIONS[finish.activation](fn, total) for total in sums])
+        if finish.residual:
+            value += finish.residual.at(at.residual, y, x, channel).load(self.lanes)
+        finish.out.at(at.out, y, x, channel).store(ACTIVATIONS[finish.then](fn, value))
+
+
+class Ahead(NamedTuple):
+    """Weights that will be needed next. A tile asks for its share, a little at each step of its loop."""
+
+    start: Ptr
+    pace: int  # floats for each step
+
+
+def multiply(
+    fn: Function,
+    sums: list[list[Sum]],
+    pixels: list[Ptr],
+    weights: Ptr,
+    depth: Index,
+    lanes: int,
+    ahead: Ahead | None = None,
+) -> None:
+    """The register tile: sums[pixel][vector] += pixels[pixel][k] * weights[k][vector], for k up to `depth`."""
+    vectors = len(sums[0])
+    for k in fn.loop(depth, unroll=isinstance(depth, int) and depth <= 4):
+        row = [(weights + (k * vectors + v) * lanes).load(lanes) for v in range(vectors)]
+        if ahead:
+            for line in range(0, ahead.pace, LINE):
+                (ahead.start + k * ahead.pace + line).prefetch()
+        for pixel, totals in zip(pixels, sums, strict=True):
+            value = (pixel + k).broadcast(lanes)
+            for total, weight in zip(totals, row, strict=True):
+                total.add_product(value, weight)

@@ -1,0 +1,79 @@
+"""The threads that run steps: the caller, and helpers that sleep whenever there is nothing to help with."""
+
+import ctypes
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from darkpy.paths.fused import memory, scheduler
+from darkpy.paths.fused.compiler import Code
+from darkpy.paths.fused.kernels.base import LINE, round_up
+from darkpy.paths.fused.scheduler import LEADING, SCRATCH, SEATS, SETTINGS, THREADS, YIELD
+
+WORD = ctypes.c_int64
+
+
+def _sched_yield() -> int | None:
+    function = (
+        ctypes.CDLL("kernel32").SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
+    )
+    return ctypes.cast(function, ctypes.c_void_p).value
+
+
+class Helper(threading.Thread):
+    def __init__(self, work: Callable[[], None], needs: object) -> None:
+        super().__init__(name="darkpy helper", daemon=True)
+        self.work, self.bell, self.wanted, self.process = work, threading.Lock(), True, os.getpid()
+        self.needs = needs  # the memory that its work uses, but not the team, which must be able to die
+        self.bell.acquire()
+
+    def run(self) -> None:
+        while self.bell.acquire() and self.wanted:
+            self.work()
+
+    def wake(self) -> None:
+        if self.bell.locked():
+            self.bell.release()
+
+    def dismiss(self) -> None:
+        self.wanted = False
+        self.wake()
+        if self.process == os.getpid() and self is not threading.current_thread():
+            self.join()
+
+
+class Team:
+    """Runs one list of steps at a time."""
+
+    def __init__(self, code: Code, threads: int, scratch: int) -> None:
+        room = round_up(scratch, 2 * LINE)
+        self.scratch = memory.zeros(threads * room)
+        board = memory.zeros(2 * (SEATS + threads) * scheduler.BOARD_WORDS).view(np.int64)
+        board = board.reshape(-1, scheduler.BOARD_WORDS)
+        board[SETTINGS, [THREADS, YIELD]] = threads, _sched_yield()
+        board[SEATS:, SCRATCH] = self.scratch.ctypes.data + 4 * room * np.arange(threads)
+        self.settings, self.board = board[SETTINGS], board.ctypes.data
+        self.code, self.lead = code, ctypes.CFUNCTYPE(None, WORD, WORD, WORD)(code.address("lead"))
+
+        assist = ctypes.CFUNCTYPE(None, WORD, WORD)(code.address("help"))
+        self.helpers = [
+            Helper(partial(assist, self.board, seat), (code, board)) for seat in range(1, threads)
+        ]
+        for each in self.helpers:
+            each.start()
+            weakref.finalize(self, each.dismiss)
+
+    def run(self, steps: int, count: int) -> None:
+        """Run `count` rows of a step table, from the address `steps`."""
+        try:
+            self.settings[LEADING] = 1
+            for helper in self.helpers:
+                helper.wake()
+            self.lead(self.board, steps, count)
+        finally:  # or, after a Ctrl-C, the helpers would spin for ever
+            self.settings[LEADING] = 0
