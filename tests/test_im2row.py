@@ -84,7 +84,7 @@ def test_im2row_chains_through_sgemm_but_not_through_darknets_gemm():
 @pytest.mark.parametrize("keys", ["", "stride=2", "dilation=2", "groups=3", "groups=6 stride_y=3"])
 @pytest.mark.parametrize("floats", [1, 1200, 3600])
 def test_bands_of_any_size_give_the_same_answer(monkeypatch, keys, floats):
-    for name, value in ("BAND_FLOATS", floats), ("BAND_PIXELS", 1), ("FINISH_FLOATS", 400):
+    for name, value in ("BAND_FLOATS", floats), ("BAND_PIXELS", 1), ("SHARED_FLOPS", 0):
         monkeypatch.setattr(im2row, name, value)
     x = noise(6, 11, 9)
     cfg, before = net(x.shape, f"[conv] filters=6 size=3 pad=1 batch_normalize=1 {keys}"), x.copy()

@@ -1,6 +1,7 @@
 """The `darkpy` command. Each subcommand is a module of the same name, imported when it is asked for."""
 
 import io
+import logging
 import os
 import sys
 import warnings
@@ -53,6 +54,9 @@ def main() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+    log = logging.getLogger("darkpy")  # says why the first run is slow
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
     try:
         cli(prog_name="darkpy")  # click itself ends quietly on a closed pipe
     except OSError as error:  # files explain their own failures, so this is usually a full disk under stdout

@@ -23,6 +23,10 @@ class _Limit:
     def __init__(self) -> None:
         self.lock, self.callers, self.restore = Lock(), 0, ExitStack()
 
+    def possible(self) -> bool:
+        """Without threadpoolctl, BLAS keeps its own number of threads."""
+        return bool(_controller())
+
     @contextmanager
     def __call__(self, threads: int) -> Iterator[None]:
         with self.lock:

@@ -1,6 +1,7 @@
 """Runs a graph layer by layer in NumPy. The im2col and im2row paths differ only in `convolve`."""
 
 from abc import abstractmethod
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -18,6 +19,10 @@ class Executor(Engine):
         for output in graph.outputs:
             self.last_reader.pop(output, None)
 
+    def cores(self) -> AbstractContextManager[None]:
+        """Puts the engine's threads to use for one pass."""
+        return blas_threads(self.threads)
+
     @abstractmethod
     def convolve(self, layer: Conv, padded: Array, trace: Trace) -> Array:
         """The layer's activated (filters, H, W) output from its padded (C, H, W) input."""
@@ -25,7 +30,7 @@ class Executor(Engine):
     def forward(self, x: Array, trace: Trace | None = None) -> list[Array]:
         trace = trace or Trace()
         tensors = {self.graph.layers[0]: x}
-        with blas_threads(self.threads), np.errstate(all="ignore"):
+        with self.cores(), np.errstate(all="ignore"):
             for layer in self.layers:
                 trace.start()
                 inputs = [tensors[source] for source in layer.inputs]

@@ -4,78 +4,105 @@ The weights, row-major (filters, K) in the file, are the same bytes as a column-
 Likewise the column-major (pixels, filters) result is a (filters, H, W) tensor. So nothing is transposed.
 """
 
+import math
 import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 
 from darkpy import ops
 from darkpy.folding import folded
 from darkpy.graph import Array, Arrays, Conv, Graph
+from darkpy.paths.blas import blas_threads
 from darkpy.paths.engine import Trace
 from darkpy.paths.executor import Executor
 from darkpy.paths.layers import activate
 
-BAND_FLOATS = 1 << 18  # 1 MB of windows, which is still in cache when the product reads it
+BAND_FLOATS = 1 << 19  # 2 MB of windows, which is still in cache when the product reads it
 BAND_PIXELS = 1024  # but BLAS repacks the weights for each band, so a band must be long enough to repay that
-FINISH_FLOATS = 1 << 16  # the bias and the activation pass several times over this much
+SHARED_FLOPS = 20_000_000  # a smaller layer is done before another thread would have woken
+
+Band = tuple[range, range]  # groups, and rows of their output
 
 
 class Im2row(Executor):
     def __init__(self, graph: Graph, arrays: Arrays, threads: int) -> None:
-        super().__init__(graph, arrays, threads)
+        super().__init__(graph, arrays, threads if blas_threads.possible() else 1)
         self.folded = {layer: folded(layer, arrays) for layer in self.layers if isinstance(layer, Conv)}
         self.own = threading.local()
 
+    @contextmanager
+    def cores(self) -> Iterator[None]:
+        """Each thread takes whole bands, so that lowering and activating are shared out as well as BLAS."""
+        with blas_threads(1), ThreadPoolExecutor(max(1, self.threads - 1)) as self.own.pool:
+            yield
+
+    def convolve(self, layer: Conv, padded: Array, trace: Trace) -> Array:
+        out = np.empty(layer.shape, np.float32)
+        threads = self.threads if layer.flops > SHARED_FLOPS else 1
+        waiting = iter(bands(layer, threads))
+
+        def work(trace: Trace) -> None:
+            with np.errstate(all="ignore"):
+                for band in waiting:
+                    self.convolve_band(layer, padded, band, out, trace)
+
+        others = [self.own.pool.submit(work, Trace()) for _ in range(threads - 1)]
+        work(trace)
+        for other in others:
+            other.result()
+        trace.lap(layer, "multiply")
+        return out
+
+    def convolve_band(self, layer: Conv, padded: Array, band: Band, out: Array, trace: Trace) -> None:
+        (weights, bias), (groups, rows), window = self.folded[layer], band, layer.window
+        _, height, width = layer.shape
+        channels, filters = (
+            slice(groups.start * each, groups.stop * each)
+            for each in (weights.shape[1], layer.filters // layer.groups)
+        )
+        pixels = len(rows) * width
+        if window.size == window.stride == (1, 1):  # the input is its own column-major (pixels, K) matrix
+            windows, lda = padded[channels].ravel()[rows.start * width :], height * width
+        else:
+            top, bottom = rows.start * window.stride[0], rows[-1] * window.stride[0] + window.span(0)
+            room = self.buffer(len(groups) * weights[0].size * pixels)
+            lowered = ops.im2row(
+                padded[channels, top:bottom], window.size, window.stride, window.dilation, room
+            )
+            windows, lda = lowered.ravel("F"), pixels
+        trace.lap(layer, "lower")
+
+        # For each group, (pixels, K) x (K, filters), into planes of the output.
+        b, c, ldc = weights[filters].ravel(), out[filters].ravel()[rows.start * width :], height * width
+        n, k = layer.filters // layer.groups, weights[0].size
+        steps = lda * k, k * n, ldc * n
+        ops.sgemm("col", 0, 0, pixels, n, k, 1, windows, lda, b, k, 0, c, ldc, len(groups), steps)
+        trace.lap(layer, "multiply")
+
+        sums = out[filters, rows.start : rows.stop]
+        sums[...] = activate(layer, sums + bias[filters, None, None])
+        trace.lap(layer, "rest")
+
     def buffer(self, size: int) -> Array:
-        """This thread's room for a band of windows, kept between layers and calls."""
+        """This thread's room for a band of windows, kept from one layer to the next."""
         if len(getattr(self.own, "buffer", ())) < size:
             self.own.buffer = np.empty(size, np.float32)
         buffer: Array = self.own.buffer
         return buffer
 
-    def convolve(self, layer: Conv, padded: Array, trace: Trace) -> Array:
-        weights, bias = self.folded[layer]
-        out = np.empty(layer.shape, np.float32)
-        groups, (_, height, width) = layer.groups, layer.shape
-        if layer.window.size == layer.window.stride == (1, 1):  # the input is its own (pixels, K) matrix
-            multiply(padded.ravel(), weights, out.ravel(), height * width, height * width, groups)
-            trace.lap(layer, "multiply")
-        else:
-            self.convolve_bands(layer, padded, weights, out, trace)
 
-        step = max(1, FINISH_FLOATS // (height * width))
-        for first in range(0, layer.filters, step):
-            planes = out[first : first + step]
-            planes += bias[first : first + step, None, None]
-            if layer.activation != "linear":
-                planes[...] = activate(layer, planes)
-        return out
-
-    def convolve_bands(self, layer: Conv, padded: Array, weights: Array, out: Array, trace: Trace) -> None:
-        """Lower and multiply a few groups, and a few rows of them, at a time."""
-        window, (_, height, width), k = layer.window, layer.shape, weights[0].size
-        rows = min(height, max(1, max(BAND_FLOATS // k, BAND_PIXELS) // width))
-        groups = max(1, BAND_FLOATS // (k * rows * width))
-        channels, filters = weights.shape[1], layer.filters // layer.groups
-        for group in range(0, layer.groups, groups):
-            count = min(groups, layer.groups - group)
-            planes = padded[group * channels :][: count * channels]
-            kernels = weights[group * filters :][: count * filters]
-            for row in range(0, height, rows):
-                band = planes[:, row * window.stride[0] :][
-                    :, : (rows - 1) * window.stride[0] + window.span(0)
-                ]
-                room = self.buffer(count * k * rows * width)
-                lowered = ops.im2row(band, window.size, window.stride, window.dilation, out=room)
-                trace.lap(layer, "lower")
-                target = out.ravel()[(group * filters * height + row) * width :]
-                multiply(lowered.ravel("F"), kernels, target, len(lowered), height * width, count)
-                trace.lap(layer, "multiply")
-
-
-def multiply(windows: Array, weights: Array, out: Array, pixels: int, plane: int, groups: int) -> None:
-    """For each group, column-major (pixels, K) x (K, filters) into planes of `out` that are `plane` long."""
-    filters, k = len(weights) // groups, weights[0].size
-    steps = pixels * k, k * filters, plane * filters
-    b = weights.ravel()
-    ops.sgemm("col", 0, 0, pixels, filters, k, 1, windows, pixels, b, k, 0, out, plane, groups, steps)
+def bands(layer: Conv, threads: int) -> list[Band]:
+    """A layer's work in pieces that fit the cache, and in at least one for each thread."""
+    _, height, width = layer.shape
+    floats = max(math.prod(layer.kernel[1:]), layer.filters // layer.groups)  # for each pixel of a group
+    rows = max(1, max(BAND_FLOATS // floats, BAND_PIXELS) // width)
+    rows = math.ceil(height / (threads * math.ceil(height / rows / threads)))
+    groups = max(1, BAND_FLOATS // (floats * rows * width))
+    return [
+        (range(layer.groups)[group : group + groups], range(height)[row : row + rows])
+        for group in range(0, layer.groups, groups)
+        for row in range(0, height, rows)
+    ]
