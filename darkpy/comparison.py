@@ -39,7 +39,7 @@ class Run:
     threads: int
     seconds: float
     steps: dict[Layer, dict[str, float]]
-    multiplied: dict[Layer, int]
+    flops: dict[tuple[Layer, str], tuple[int, int]]
     peak_bytes: int
     peak_gflops: float | None
     difference: float = 0.0
@@ -54,12 +54,12 @@ class Run:
     def kernels(self) -> list[Kernel]:
         """Slowest first. A layer's arithmetic is credited to its longest step."""
         kernels: dict[str, Kernel] = {}
-        for layer, steps in self.steps.items():
+        for steps in self.steps.values():
             for name, seconds in steps.items():
                 kernels.setdefault(name, Kernel(name)).seconds += seconds
-            longest = kernels[max(steps, key=steps.__getitem__)]
-            longest.flops += layer.flops
-            longest.multiplied += self.multiplied.get(layer, layer.flops)
+        for (_, name), (flops, multiplied) in self.flops.items():
+            kernels[name].flops += flops
+            kernels[name].multiplied += multiplied
         return sorted(kernels.values(), key=lambda kernel: -kernel.seconds)
 
 
@@ -127,7 +127,7 @@ def _summary(model: Model, x: Array, turns: list[list[tuple[float, Trace]]]) -> 
     time.sleep(PAUSE)
     peak = model.engine.peak_gflops()
     return Run(
-        model.path, model.threads, median(totals), steps, traces[0].multiplied, _memory(model, x), peak
+        model.path, model.threads, median(totals), steps, traces[0].flops, _memory(model, x), peak
     )
 
 

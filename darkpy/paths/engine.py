@@ -17,7 +17,8 @@ class Trace:
     # Seconds by layer, then by step: pad, lower, multiply and rest, or on the fused path a kernel's name.
     seconds: dict[Layer, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
     outputs: dict[Layer, Array] = field(default_factory=dict)  # lacks layers that were fused into the next
-    multiplied: dict[Layer, int] = field(default_factory=dict)  # FLOPs really done, where not the layer's own
+    # For a layer's kernel: its FLOPs counted as direct convolution, and those that it really does.
+    flops: dict[tuple[Layer, str], tuple[int, int]] = field(default_factory=dict)
     started: float = 0.0
 
     def start(self) -> None:

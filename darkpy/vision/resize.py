@@ -1,7 +1,7 @@
 """Darknet's resize: bilinear, corners aligned, no antialiasing. Sizes are (width, height)."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +73,8 @@ def _samples(source: int, scaled: int, canvas: int) -> Samples:
     return Samples(max(0, canvas - scaled) // 2, cells, (position - cells).astype(np.float32))
 
 
-def blend(a: Array, b: Array, mix: Array) -> Array:
+def blend(a: Any, b: Any, mix: Any) -> Any:
+    """For arrays here, and for vectors in the fused path."""
     return a + (b - a) * mix
 
 

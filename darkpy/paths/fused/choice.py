@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
+from typing import NamedTuple
 
 from darkpy.graph import Window
 from darkpy.paths.fused.kernels.base import Layout, ceil_div, runs
@@ -23,26 +24,31 @@ LEVEL3 = 3.0
 LEVEL2 = 2.0
 
 
+class Task(NamedTuple):
+    """The fields that every convolution kernel starts with."""
+
+    source: Layout
+    out: Layout
+    window: Window
+    finish: Finish
+    lanes: int
+
+
 @lru_cache(maxsize=1024)
-def choose(
-    source: Layout, window: Window, groups: int, finish: Finish, target: Target, threads: int
-) -> Convolution:
-    return min(options(source, window, groups, finish, target, threads), key=lambda option: option[0])[1]
+def choose(task: Task, groups: int, target: Target, threads: int) -> Convolution:
+    return min(options(task, groups, target, threads), key=lambda option: option[0])[1]
 
 
-def options(
-    source: Layout, window: Window, groups: int, finish: Finish, target: Target, threads: int
-) -> Iterator[tuple[float, Convolution]]:
-    filters = finish.out.shape.channels
-    lanes = target.lanes_for(filters)
-    if groups == filters == source.shape.channels:
+def options(task: Task, groups: int, target: Target, threads: int) -> Iterator[tuple[float, Convolution]]:
+    window = task.window
+    if groups == task.out.shape.channels == task.source.shape.channels:
         # Each output also keeps about `stride` inputs in registers.
-        pixels = (target.registers - window.size[1] - 2) // (1 + window.stride[1]) // finish.pool**2
-        yield 0, Depthwise(source, window, finish, lanes, max(1, min(pixels, 10)))
+        pixels = (target.registers - window.size[1] - 2) // (1 + window.stride[1]) // task.finish.pool**2
+        yield 0, Depthwise(*task, max(1, min(pixels, 10)))
         return
-    yield from _direct(source, window, groups, finish, lanes, target, threads)
+    yield from _direct(task, groups, target, threads)
     if groups == 1 and window.size == (3, 3) and window.dilation == 1 and window.stride in ((1, 1), (2, 2)):
-        yield from _winograd(source, window, finish, lanes, target, threads)
+        if task.source.shape.channels > 4: yield from _winograd(task, target, threads)
 
 
 def _tallest(vectors: int, target: Target) -> int:
@@ -55,10 +61,9 @@ def _step(pixels: int, vectors: int, streamed: bool) -> float:
     return max(pixels * vectors / 2, 5, vectors * LEVEL2 * streamed) + (pixels + vectors) / 16 + 0.2
 
 
-def _direct(
-    source: Layout, window: Window, groups: int, finish: Finish, lanes: int, target: Target, threads: int
-) -> Iterator[tuple[float, Direct]]:
-    (filters, height, width), cells = finish.out.shape, finish.pool**2
+def _direct(task: Task, groups: int, target: Target, threads: int) -> Iterator[tuple[float, Direct]]:
+    source, out, window, finish, lanes = task
+    (filters, height, width), cells = out.shape, finish.pool**2
     merged = merged_groups(groups, filters, lanes)
     depth = source.shape.channels // groups * merged * math.prod(window.size)
     block = ceil_div(filters // groups * merged, lanes)  # vectors that read the same inputs
@@ -76,20 +81,19 @@ def _direct(
         cost = sum(n * (depth * _step(size * cells, vectors, streamed) + 20) for _, n, size in tiles) * height
         if panel > target.level2 // 3:
             cost *= 1 + panel / target.level2 / 4
-        kernel = Direct(source, window, finish, lanes, groups, vectors, tiles[0][2], band, heavy)
+        kernel = Direct(*task, groups, vectors, tiles[0][2], band * heavy)
         yield max(cost, depth * vectors * MEMORY) * panels, kernel
 
 
-def _winograd(
-    source: Layout, window: Window, finish: Finish, lanes: int, target: Target, threads: int
-) -> Iterator[tuple[float, Winograd]]:
-    (filters, height, width), depth = finish.out.shape, source.shape.channels
+def _winograd(task: Task, target: Target, threads: int) -> Iterator[tuple[float, Winograd]]:
+    source, out, window, finish, lanes = task
+    filters, depth = out.shape.channels, source.shape.channels
     sides = [side for side in range(2, 7) if side % finish.pool == 0]
     for tile in product(sides, sides):
         if abs(tile[0] - tile[1]) > 2:
             continue
         for vectors in range(1, min(ceil_div(filters, lanes), 5) + 1):
-            shape = Winograd(source, window, finish, lanes, tile, vectors, 1, 1, False)
+            shape = Winograd(*task, tile, vectors, 1, 1, False)
             tiles, positions, panels = math.prod(shape.grid), shape.positions, shape.panels
             weights = panels * shape.panel_weights
             stacks = ceil_div(tiles, _tallest(vectors, target))
@@ -109,4 +113,4 @@ def _winograd(
                 cost = max(multiply, fetch) + 0.25 * min(multiply, fetch) + moved * 2.5 * spill
                 units = blocks * panels
                 cost *= ceil_div(units, threads) * threads / units
-                yield cost, Winograd(source, window, finish, lanes, tile, vectors, stack, blocks, not near)
+                yield cost, Winograd(*task, tile, vectors, stack, blocks, not near)

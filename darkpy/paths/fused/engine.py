@@ -2,24 +2,26 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import accumulate
-from time import perf_counter
+from timeit import repeat
 
 import numpy as np
 
 from darkpy.folding import affine, conv_arrays
-from darkpy.graph import Array, Arrays, Conv, Graph
+from darkpy.graph import Array, Arrays, Conv, Graph, Shape
 from darkpy.paths.blas import blas_threads
 from darkpy.paths.engine import Engine, Trace
 from darkpy.paths.fused import memory
 from darkpy.paths.fused.compiler import Code, host
 from darkpy.paths.fused.fusion import Pad
+from darkpy.paths.fused.kernels.base import Layout
 from darkpy.paths.fused.kernels.convolution import Convolution
 from darkpy.paths.fused.kernels.peak import Peak
-from darkpy.paths.fused.kernels.resize import sample_table
-from darkpy.paths.fused.plan import Step, plan
+from darkpy.paths.fused.kernels.picture import PIXEL, sample_table
+from darkpy.paths.fused.plan import plan
+from darkpy.paths.fused.scheduler import STEP_WORDS
+from darkpy.paths.fused.steps import Step
 from darkpy.paths.fused.target import Target
 from darkpy.paths.fused.team import Team
 from darkpy.paths.fused.workspace import Workspace
@@ -33,29 +35,22 @@ class Fused(Engine):
         super().__init__(graph, arrays, threads)
         self.target = target or host()
         self.plan = plan(graph, self.target, threads)
-        steps = self.plan.steps
-        self.code = Code(
-            [step.kernel for step in (*steps, self.plan.resize) if step and step.kernel], self.target
-        )
+        self.code = Code([step.kernel for step in self.plan.steps if step.kernel], self.target)
         self.packed = self._pack()
-        self.in_numpy = [index for index, step in enumerate(steps) if not step.kernel]
+        self.in_numpy = [index for index, step in enumerate(self.plan.steps) if not step.kernel]
         self._start_afresh()
 
-    def _pack(self) -> list[Array | None]:
-        """Each step's weights, one after another in the order that a pass reads them."""
-        sizes = [
-            step.kernel.packed if isinstance(step.kernel, Convolution) else 0 for step in self.plan.steps
-        ]
-        room = memory.zeros(sum(sizes))
-        packed = [
-            room[end - size : end] if size else None
-            for size, end in zip(sizes, accumulate(sizes), strict=True)
-        ]
+    def _pack(self) -> Array:
+        """Every kernel's constants, one after another in the order that a pass reads them."""
+        steps = [(step.layers, step.kernel.stages) for step in self.plan.steps if step.kernel]
+        stages = [stage for layers, kernels in steps for stage in zip(layers, kernels, strict=True)]
+        packed = room = memory.zeros(sum(kernel.packed for _, kernel in stages))
         with blas_threads(1):
-            for (layer, kernel, *_), out in zip(self.plan.steps, packed, strict=True):
-                if isinstance(kernel, Convolution) and isinstance(layer, Conv) and out is not None:
+            for layer, kernel in stages:
+                if isinstance(kernel, Convolution) and isinstance(layer, Conv):
                     stored = conv_arrays(layer, self.arrays)
-                    kernel.pack(stored["weights"].reshape(layer.kernel), *affine(stored), out)
+                    kernel.pack(stored["weights"].reshape(layer.kernel), *affine(stored), room)
+                    room = room[kernel.packed :]
         return packed
 
     def _start_afresh(self) -> None:
@@ -79,17 +74,17 @@ class Fused(Engine):
                 self._idle.append(workspace)
 
     def forward(self, x: Array, trace: Trace | None = None) -> list[Array]:
-        return self._run([x], trace)
+        return self._run(x, None, trace)
 
     def forward_image(self, pixels: Pixels, placement: Placement) -> list[Array]:
-        if not self.plan.resize or min(placement.picture) < 2:
+        if pixels.shape[2] > PIXEL or min(placement.picture) < 2:
             return super().forward_image(pixels, placement)
-        return self._run([np.ascontiguousarray(pixels), sample_table(placement, self.graph.input.channels)])
+        return self._run(np.ascontiguousarray(pixels), sample_table(placement, pixels.shape[2]))
 
-    def _run(self, inputs: Sequence[np.ndarray], trace: Trace | None = None) -> list[Array]:
+    def _run(self, source: np.ndarray, samples: np.ndarray | None, trace: Trace | None = None) -> list[Array]:
         outputs = [np.empty(layer.shape, np.float32) for layer in self.graph.outputs]
         with self._workspace() as workspace:
-            workspace.bind(inputs, outputs)
+            workspace.bind([source, samples, *outputs])
             if trace:
                 self._run_traced(workspace, trace)
                 return outputs
@@ -102,36 +97,33 @@ class Fused(Engine):
         return outputs
 
     def _run_in_numpy(self, workspace: Workspace, step: Step) -> None:
-        *inputs, out = (workspace.tensor(view) for view in step.views if view)
-        if isinstance(step.layer, Pad):
-            conv = step.layer.conv
-            out[...] = pad_input(inputs[0], conv.window, conv.pad_mode, conv.pad_value)
+        (layer,), (source, out, *others) = step.layers, map(workspace.tensor, step.views)
+        if isinstance(layer, Pad):
+            out[...] = pad_input(source, layer.conv.window, layer.conv.pad_mode, layer.conv.pad_value)
         else:
             with np.errstate(all="ignore"):
-                out[...] = run_layer(step.layer, inputs, self.arrays)
+                out[...] = run_layer(layer, [source, *others], self.arrays)
 
     def _run_traced(self, workspace: Workspace, trace: Trace) -> None:
         for index, step in enumerate(self.plan.steps):
-            layer = step.layer.conv if isinstance(step.layer, Pad) else step.layer
+            layers = [layer.conv if isinstance(layer, Pad) else layer for layer in dict.fromkeys(step.layers)]
+            layer = max(layers, key=lambda layer: layer.flops)
             trace.start()
             if step.kernel:
                 workspace.run(index, index + 1)
             else:
                 self._run_in_numpy(workspace, step)
             trace.lap(layer, step.kernel.name if step.kernel else "numpy")
-            if isinstance(step.kernel, Convolution):
-                trace.multiplied[layer] = step.kernel.multiplied
+            if step.kernel and (multiplied := step.kernel.multiplied):
+                trace.flops[layer, step.kernel.name] = sum(each.flops for each in layers), multiplied
             if trace.keep_outputs and step.gives and not isinstance(step.gives, Pad):
                 trace.outputs[step.gives] = workspace.tensor(self.plan.views[step.gives]).copy()
 
     def peak_gflops(self) -> float:
-        kernel = Peak(self.target.lanes, self.threads)
+        extent = Layout.planar(Shape(self.target.lanes, 16 * self.threads, 1))
+        kernel = Peak(extent, extent)
         code = Code([kernel], self.target)
-        team, row = Team(code, self.threads, kernel.scratch), np.array([code.kernels[kernel], kernel.units])
-
-        def seconds() -> float:
-            start = perf_counter()
-            team.run(row.ctypes.data, 1)
-            return perf_counter() - start
-
-        return kernel.multiplied / min(seconds() for _ in range(20)) / 1e9
+        team = Team(code, self.threads, kernel.scratch)
+        row = np.array([code.kernels[kernel], kernel.units, 1] + [0] * STEP_WORDS, np.int64)
+        seconds = min(repeat(lambda: team.run(row.ctypes.data, 1), repeat=20, number=1))
+        return kernel.multiplied / seconds / 1e9

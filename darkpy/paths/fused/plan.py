@@ -1,35 +1,25 @@
 """A graph as a list of steps: which kernel runs on which memory. This needs neither weights nor LLVM."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import accumulate
 from typing import NamedTuple
 
-from darkpy.graph import Conv, Graph, Input, Layer, Pool, Product, Route, Upsample
-from darkpy.paths.fused.choice import choose
-from darkpy.paths.fused.fusion import Job, is_plain_sum, is_view, jobs
-from darkpy.paths.fused.kernels.base import Kernel, Layout
-from darkpy.paths.fused.kernels.convolution import Finish
-from darkpy.paths.fused.kernels.elementwise import Border, Combine, Transpose
-from darkpy.paths.fused.kernels.pooling import Pooling
-from darkpy.paths.fused.kernels.resize import Resize
+from darkpy.graph import Graph, Layer
+from darkpy.paths.fused.fusion import jobs
+from darkpy.paths.fused.kernels.base import MOST_EXTRAS, Layout
+from darkpy.paths.fused.kernels.chain import Chain, ring_rows
+from darkpy.paths.fused.kernels.border import Border, Bordered
+from darkpy.paths.fused.kernels.transpose import Transpose
+from darkpy.paths.fused.steps import FIRST_OUTPUT, Step, steps_for
 from darkpy.paths.fused.storage import Buffer, View, allot, place
 from darkpy.paths.fused.target import Target
 
-MOST_ARGUMENTS = 6
+MOST_STAGES = 8
+HANDOVER = 8_000  # cycles that threads lose in waiting for each other between two steps
 
 
-class Step(NamedTuple):
-    layer: Layer  # whose work this is
-    kernel: Kernel | None  # without one, the layer's NumPy code runs from the first views into the last
-    views: tuple[View | None, ...]  # the kernel's arguments. None is an array that the caller brings.
-    gives: Layer | None = None  # a layer whose tensor is complete after this step
-
-
-@dataclass(frozen=True)
-class Plan:
-    steps: list[Step]  # the first fills the input from a tensor, and the last ones copy the outputs out
-    resize: Step | None  # fills the input from a picture, in place of the first step
+class Plan(NamedTuple):
+    steps: list[Step]
     views: dict[Layer, View]
     offsets: dict[Buffer, int]
     arena: int  # floats
@@ -37,90 +27,81 @@ class Plan:
 
 def plan(graph: Graph, target: Target, threads: int) -> Plan:
     work = jobs(graph)
-    views = place(work, target)
+    views, wanted = place(work, target), defaultdict(list)
+    for index, layer in enumerate(graph.outputs, FIRST_OUTPUT):
+        wanted[layer].append(index)
+
     steps: list[Step] = []
-    bordered: set[Buffer] = set()
     for job in work:
-        if own := list(_steps(job, views, target, threads)):
+        if own := list(steps_for(job, views, target, threads)):
             steps += [*own[:-1], own[-1]._replace(gives=job.result)]
-        buffer = views[job.result].buffer
-        if any(buffer.border) and buffer not in bordered:
-            bordered.add(buffer)
-            whole = View(buffer, 0, buffer.shape.channels)
-            border = Border(whole.layout, buffer.border, target.lanes_for(whole.channels))
-            steps.append(Step(job.layer, border, (whole,)))
-    for layer in graph.outputs:
-        steps.append(
-            Step(layer, Transpose(views[layer].layout, Layout.planar(layer.shape)), (views[layer], None))
-        )
+        for index in wanted[job.result]:
+            view = views[job.result]
+            copy = Transpose(view.layout, Layout.planar(job.result.shape), target.lanes)
+            steps.append(Step((job.result,), copy, (view, index)))
 
-    canvas = views[graph.layers[0]]
-    resize = (
-        Step(graph.layers[0], Resize(canvas.layout), (None, None, canvas)) if canvas.channels <= 4 else None
-    )
-    return Plan(
-        steps, resize, views, *allot([[view.buffer for view in step.views if view] for step in steps])
-    )
+    steps = list(_with_borders(_chained(steps, target, threads), target))
+    return Plan(steps, views, *allot([[view.buffer for view in step.views] for step in steps]))
 
 
-def _steps(job: Job, views: dict[Layer, View], target: Target, threads: int) -> Iterator[Step]:
-    layer, sources, out = job.layer, [views[source] for source in job.inputs], views[job.result]
-
-    def combine(parts: list[View], to: View, layouts: list[Layout] | None = None, zoom: int = 1) -> Step:
-        own = tuple(layouts or (part.layout for part in parts))
-        kernel = Combine(own, to.layout, target.lanes, layer.activation, isinstance(layer, Product), zoom)
-        return Step(layer, kernel, (*parts, to))
-
-    if is_view(layer):
-        return
-    if isinstance(layer, Input):
-        yield Step(layer, Transpose(Layout.planar(layer.shape), out.layout), (None, out))
-    elif isinstance(layer, Conv):
-        source, *residual = sources
-        finish = Finish(out.layout, layer.activation, pool=2 if isinstance(job.result, Pool) else 1)
-        if residual:
-            finish = finish._replace(residual=residual[0].layout, then=job.result.activation)
-        kernel = choose(source.layout, job.window, layer.groups, finish, target, threads)
-        yield Step(layer, kernel, (source, out, *residual))
-    elif isinstance(layer, Pool) and not (layer.mean and any(layer.window.padding)):
-        pooling = Pooling(
-            sources[0].layout, out.layout, layer.window, layer.mean, target.lanes_for(out.channels)
-        )
-        yield Step(job.result, pooling, (sources[0], out))
-    elif isinstance(layer, Route):
-        parts = [source.part(cut.start, cut.stop) for source, cut in zip(sources, layer.slices, strict=True)]
-        for part, end in zip(parts, accumulate(part.channels for part in parts), strict=True):
-            if part != (to := out.part(end - part.channels, end)):
-                yield combine([part], to)
-    elif isinstance(layer, Upsample) and layer.stride > 0 and layer.scale == 1:
-        yield combine(sources, out, zoom=layer.stride)
-    elif isinstance(layer, Product):
-        yield combine(sources, out, [sources[0].layout, _stretched(sources[1].layout)])
-    elif is_plain_sum(layer) and len(sources) < MOST_ARGUMENTS and _all_cover(layer):
-        # Channels that a source lacks pass without it, so each run of channels has its own set of sources.
-        ends = sorted({min(source.channels, out.channels) for source in sources})
-        for start, end in zip([0, *ends], ends, strict=False):
-            parts = [source.part(start, end) for source in sources if source.channels >= end]
-            yield combine(parts, out.part(start, end), [_sampled(part.layout, layer) for part in parts])
-    elif type(layer) is Layer:
-        yield combine(sources, out)
-    else:
-        yield Step(layer, None, (*sources, out))
+def _border(buffer: Buffer, target: Target) -> Border:
+    layout = buffer.whole.layout
+    return Border(layout, layout, buffer.border, target.lanes_for(buffer.shape.channels))
 
 
-def _all_cover(layer: Layer) -> bool:
-    return all(
-        i.shape.height >= layer.shape.height and i.shape.width >= layer.shape.width for i in layer.inputs
-    )
+def _with_borders(steps: list[Step], target: Target) -> Iterator[Step]:
+    """The first step that writes to a buffer clears its border."""
+    seen: set[Buffer] = set()
+    for step in steps:
+        kernel, out = step.kernel, step.tensors[1]
+        if not isinstance(out, View) or not any(out.buffer.border) or out.buffer in seen:
+            yield step
+            continue
+        seen.add(out.buffer)
+        border = _border(out.buffer, target)
+        if kernel:
+            yield step._replace(kernel=Bordered(kernel.source, kernel.out, kernel, border, out.first))
+        else:
+            yield from (step, Step(step.layers, border, (out.buffer.whole,) * 2))
 
 
-def _sampled(source: Layout, layer: Layer) -> Layout:
-    """Every nth cell of a map that is n times as large as the layer's."""
-    step = source.shape.width // layer.shape.width
-    return source._replace(row=source.row * step, pixel=source.pixel * step)
+def _chained(steps: list[Step], target: Target, threads: int) -> list[Step]:
+    """Join each step to the one before it, where it alone reads that one's output and joining pays."""
+    uses = Counter(view.buffer for step in steps for view in step.views)
+    joined = steps[:1]
+    for step in steps[1:]:
+        before, between = joined[-1], step.tensors[0]
+        if (
+            isinstance(between, View)
+            and between == before.tensors[1] == between.buffer.whole
+            and uses[between.buffer] == 2
+            and before.kernel
+            and before.kernel.by_rows
+            and step.kernel
+            and step.kernel.source == between.layout
+            and step.kernel.rows_read
+        ):
+            earlier = before.kernel.borders if isinstance(before.kernel, Chain) else ()
+            stages, borders = (*before.kernel.stages, step.kernel), (*earlier, _border(between.buffer, target))
+            chain = Chain(before.kernel.source, step.kernel.out, stages, borders)
+            if _pays(chain, target, threads):
+                tensors = before.tensors[0], step.tensors[1], *before.tensors[2:], *step.tensors[2:]
+                joined[-1] = Step(before.layers + step.layers, chain, tensors, step.gives)
+                continue
+        joined.append(step)
+    return joined
 
 
-def _stretched(gate: Layout) -> Layout:
-    """A tensor that repeats along its axes of length 1."""
-    channels, height, width = gate.shape
-    return Layout(gate.shape, gate.row * (height > 1), gate.pixel * (width > 1), int(channels > 1))
+def _pays(chain: Chain, target: Target, threads: int) -> bool:
+    """Whether the chain fits the cache, and the rows that threads compute twice cost less than it saves."""
+    *producers, last = chain.stages
+    if chain.extras > MOST_EXTRAS or len(chain.stages) > MOST_STAGES:
+        return False
+    held = chain.scratch - last.scratch + sum(stage.packed for stage in producers) + last.packed * last.by_rows
+    if held > target.level2 * FIT:
+        return False
+    rows = last.source.shape.height
+    again = ring_rows(chain.stages)[-1] - rows / last.units  # by each thread that starts in mid-map
+    repeated = sum(stage.cycles for stage in producers) * again / rows * (threads - 1)
+    return repeated <= HANDOVER * threads + last.source.shape.size * SAVE
+FIT=.75; SAVE=.25

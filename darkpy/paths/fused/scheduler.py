@@ -8,21 +8,22 @@ helper that holds no work, so a helper may be late, asleep or descheduled, and t
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from darkpy.paths.fused.plan import MOST_ARGUMENTS
+from darkpy.paths.fused.kernels.base import MOST_EXTRAS
 from darkpy.paths.fused.target import Target
 from darkpy.paths.fused.values import Index, Int, Ptr, greatest, least
 from darkpy.paths.fused.vector import Counter, Function
 
 # A step is a row of 64-bit words.
-KERNEL, UNITS, ARGUMENTS = range(3)
-STEP_WORDS = ARGUMENTS + MOST_ARGUMENTS
+KERNEL, UNITS, BITE, ADDRESSES = range(4)  # BITE is the fewest units that are worth taking at a time
+STEP_WORDS = ADDRESSES + 3 + MOST_EXTRAS  # the addresses are those of the constants, source, output and extras
 
 # The board is rows of words too, far enough apart never to share a cache line.
 BOARD_WORDS = 16
 SETTINGS, DONE, SEATS = range(3)  # rows
 THREADS, YIELD, LEADING = range(3)  # in SETTINGS: a count, the system's sched_yield, and whether a pass is on
-RUN, STEP, SCRATCH = range(3)  # in a seat. A run is its end times HALF, plus its next unit.
+RUN, STEP, GRAIN, SCRATCH = range(4)  # in a seat. A run is its end times HALF, plus its next unit.
 HALF = 1 << 32
+BIAS = 1 << 30  # on both, so that threads that bite past each other never make the end negative
 
 SPINS = 64  # between offers of the core to another thread
 PATIENCE = 400 * SPINS  # about half a millisecond, which bridges the Python between two passes
@@ -56,23 +57,25 @@ def _work() -> Function:
     """Do units until no seat has any, and return how many. The step cannot end while they are uncounted."""
     fn = Function("work", "ptr %board, i64 %me", "i64")
     board, me = Ptr(fn, "%board"), Int(fn, "%me")
-    threads, scratch = (
-        _cell(board, SETTINGS, THREADS).load_int(),
-        _cell(board, SEATS + me, SCRATCH).load_ptr(),
-    )
+    threads, scratch = _cell(board, SETTINGS, THREADS).load_int(), _cell(board, SEATS + me, SCRATCH).load_ptr()
     done, previous = Counter(fn, 0), Counter(fn, -1)
-    for i in fn.loop(threads):
-        seat = _cell(board, SEATS + (me + i) % threads)
-        with fn.while_(lambda: _left(_read(seat.word(RUN))) > 0):  # noqa: B023
+
+    def empty(seat: Ptr, foreign: Index) -> None:
+        """The owner takes from the front of a run and others from its back, so that its units follow on."""
+        with fn.while_(lambda: _left(_read(seat.word(RUN))) > 0):
             # Shrinking bites: few atomic operations, and yet threads that finish together.
-            bite = greatest(_left(_read(seat.word(RUN))), 1) // 4 + 1
-            run = _add(seat.word(RUN), bite)
-            for j in fn.loop(least(bite, _left(run))):
-                step, unit = seat.word(STEP).load_ptr(), run % HALF + j
-                arguments = f"{step.word(ARGUMENTS)}, i64 {unit}, i64 {previous.get()}, {scratch}"
+            bite = greatest(_left(_read(seat.word(RUN))), 0) // 4 + _read(seat.word(GRAIN))
+            run = _add(seat.word(RUN), bite * (1 - foreign * (HALF + 1)))
+            count = least(bite, _left(run))
+            for i in fn.loop(count):
+                step, unit = seat.word(STEP).load_ptr(), run % HALF - BIAS + foreign * (_left(run) - count) + i
+                arguments = f"{step.word(ADDRESSES)}, i64 {unit}, i64 {previous.get()}, {scratch}"
                 fn.do(f"call void {step.word(KERNEL).load_ptr().base}({arguments})")
                 previous.set(unit)
                 done.set(done.get() + 1)
+
+    for i in fn.loop(threads):
+        empty(_cell(board, SEATS + (me + i) % threads), least(i, 1))
     fn.result = f"i64 {done.get()}"
     return fn
 
@@ -86,8 +89,9 @@ def _lead(target: Target) -> Function:
             step = Ptr(fn, "%steps").word(i * STEP_WORDS)
             units = step.word(UNITS).load_int()
             for t in fn.loop(threads):
-                start, end = ((units * (t + k) + threads - 1) // threads for k in (0, 1))
+                start, end = ((units * (t + k) + threads - 1) // threads + BIAS for k in (0, 1))
                 fn.do(f"store {step}, {_cell(board, SEATS + t, STEP)}")
+                _write(_cell(board, SEATS + t, GRAIN), step.word(BITE).load_int())
                 _write(_cell(board, SEATS + t, RUN), end * HALF + start)
             expected.set(expected.get() + units - Int(fn, fn.value(f"call i64 @work({board}, i64 0)")))
             spins = Counter(fn, 0)
@@ -126,7 +130,7 @@ def _idle(board: Ptr, spins: Counter, target: Target) -> None:
 
 @contextmanager
 def _flushing_denormals(fn: Function, target: Target) -> Iterator[None]:
-    """Trained weights often decay to denormals, which are slow. The flags are the thread's, so restore them."""
+    """Trained weights often decay to denormals, which are slow. The caller's flags are restored."""
     if target.arm:
         saved = fn.value(fn.intrinsic("i64", "aarch64.get.fpcr"))
         fn.do(fn.intrinsic("void", "aarch64.set.fpcr", f"i64 {fn.value(f'or i64 {saved}, {1 << 24}')}"))

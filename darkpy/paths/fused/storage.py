@@ -23,6 +23,10 @@ class Buffer:
         return (self.border[2] + self.shape.width + self.border[3]) * self.pixel
 
     @property
+    def whole(self) -> "View":
+        return View(self, 0, self.shape.channels)
+
+    @property
     def floats(self) -> int:
         """With a spare line, for a view whose last vector overhangs the last pixel."""
         return round_up((self.border[0] + self.shape.height + self.border[1]) * self.row, LINE) + LINE
@@ -73,9 +77,7 @@ def place(jobs: list[Job], target: Target) -> dict[Layer, View]:
         while way[-1] not in views and way[-1] in within:
             way.append(within[way[-1]][0])
         if (root := way.pop()) not in views:
-            views[root] = View(
-                Buffer(root.shape, _pixel(root.shape.channels, target)), 0, root.shape.channels
-            )
+            views[root] = Buffer(root.shape, _pixel(root.shape.channels, target)).whole
         for layer in reversed(way):
             home, start = within[layer]
             views[layer] = views[home].part(start, start + layer.shape.channels)

@@ -18,11 +18,11 @@ from darkpy.paths.fused.scheduler import LEADING, SCRATCH, SEATS, SETTINGS, THRE
 WORD = ctypes.c_int64
 
 
-def _sched_yield() -> int | None:
+def _sched_yield() -> int:
     function = (
         ctypes.CDLL("kernel32").SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
     )
-    return ctypes.cast(function, ctypes.c_void_p).value
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 class Helper(threading.Thread):

@@ -64,14 +64,27 @@ class Int:
     def __gt__(self, other: Index) -> Flag:
         return Flag(self.fn.pure(f"icmp sgt i64 {self}, {other}"))
 
-    def differs(self, other: Index) -> Flag:
-        return Flag(self.fn.pure(f"icmp ne i64 {self}, {other}"))
-
     def _binary(self, operation: str, other: Index) -> Int:
         return Int(self.fn, self.fn.pure(f"{operation} i64 {self}, {other}"))
 
 
 Index = Int | int  # known to the kernel, or already to the generator
+
+
+def known(index: Index) -> int:
+    """An index that was computed from the generator's numbers alone."""
+    assert isinstance(index, int)
+    return index
+
+
+def equal(a: Index, b: Index) -> Flag | bool:
+    gap = a - b
+    return gap == 0 if isinstance(gap, int) else Flag(gap.fn.pure(f"icmp eq i64 {gap}, 0"))
+
+
+def unequal(a: Index, b: Index) -> Flag | bool:
+    gap = a - b
+    return gap != 0 if isinstance(gap, int) else Flag(gap.fn.pure(f"icmp ne i64 {gap}, 0"))
 
 
 def least(a: Index, b: Index) -> Index:
@@ -139,10 +152,10 @@ class Vec:
         operands = self, self.like(factor), self.like(addend)
         return self.made(self.fn.intrinsic(self.type, f"fmuladd.v{self.lanes}f32", *map(str, operands)))
 
-    def pick(self, lanes: list[int]) -> Vec:
-        """A vector of these lanes of this one."""
+    def pick(self, lanes: list[int], more: Vec | None = None) -> Vec:
+        """A vector of these lanes of this one, numbered on into `more`."""
         mask = f"<{len(lanes)} x i32> <{', '.join(f'i32 {lane}' for lane in lanes)}>"
-        return Vec(self.fn, self.fn.pure(f"shufflevector {self}, {self.type} poison, {mask}"), len(lanes))
+        return Vec(self.fn, self.fn.pure(f"shufflevector {self}, {more or self}, {mask}"), len(lanes))
 
 
 def constant(fn: Function, value: float, lanes: int) -> Vec:
@@ -173,6 +186,9 @@ class Ptr:
         """The address of the 64-bit word at `index`."""
         return self + 2 * index
 
+    def address(self) -> Int:
+        return Int(self.fn, self.fn.pure(f"ptrtoint {self} to i64"))
+
     def load(self, lanes: int) -> Vec:
         return Vec(self.fn, self.fn.value(f"load <{lanes} x float>, {self}, align 4"), lanes)
 
@@ -194,6 +210,7 @@ class Ptr:
     def load_ptr(self) -> Ptr:
         return Ptr(self.fn, self.fn.value(f"load ptr, {self}"))
 
-    def prefetch(self) -> None:
+    def prefetch(self, write: bool = False) -> None:
         """Ask for this line in the second-level cache. Any address is safe."""
-        self.fn.do(self.fn.intrinsic("void", "prefetch.p0", str(self), "i32 0", "i32 2", "i32 1"))
+        hints = f"i32 {int(write)}", "i32 2", "i32 1"
+        self.fn.do(self.fn.intrinsic("void", "prefetch.p0", str(self), *hints))

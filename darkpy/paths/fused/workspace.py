@@ -7,44 +7,47 @@ import numpy as np
 from darkpy.graph import Array
 from darkpy.paths.fused import memory
 from darkpy.paths.fused.compiler import Code
-from darkpy.paths.fused.plan import Plan, Step
-from darkpy.paths.fused.scheduler import ARGUMENTS, STEP_WORDS
+from darkpy.paths.fused.kernels.base import ceil_div
+from darkpy.paths.fused.plan import Plan
+from darkpy.paths.fused.scheduler import ADDRESSES, STEP_WORDS
 from darkpy.paths.fused.storage import View
 from darkpy.paths.fused.team import Team
 
+BITE_CYCLES = 30_000  # less work than this is done before another core could take it over
+
 
 class Workspace:
-    def __init__(self, plan: Plan, code: Code, packed: Sequence[Array | None], threads: int) -> None:
-        self.plan, self.code, self.arena = plan, code, memory.zeros(plan.arena)
-        self.table = np.array([self.row(*pair) for pair in zip(plan.steps, packed, strict=True)], np.int64)
+    def __init__(self, plan: Plan, code: Code, packed: Array, threads: int) -> None:
+        self.plan, self.arena = plan, memory.zeros(plan.arena)
+        self.table = np.zeros((len(plan.steps), STEP_WORDS), np.int64)
         self.address = self.table.ctypes.data
-        self.from_tensor = self.table[0].copy()
-        self.from_picture = np.array(self.row(plan.resize or plan.steps[0]), np.int64)
+        self.open: list[tuple[int, int, int]] = []  # the row and word that take each of the caller's arrays
+        constants, arena = packed.ctypes.data, self.arena.ctypes.data
+        for index, (_, kernel, tensors, _) in enumerate(plan.steps):
+            if kernel:
+                bite = min(kernel.units, ceil_div(BITE_CYCLES * kernel.units, kernel.cycles + 1))
+                self.table[index, : ADDRESSES + 1] = code.kernels[kernel], kernel.units, bite, constants
+                constants += 4 * kernel.packed
+                for word, tensor in enumerate(tensors, ADDRESSES + 1):
+                    if isinstance(tensor, View):
+                        self.table[index, word] = arena + self.offset(tensor)
+                    else:
+                        self.open.append((index, word, tensor))
         self.team = Team(code, threads, max(step.kernel.scratch for step in plan.steps if step.kernel))
 
-    def row(self, step: Step, packed: Array | None = None) -> list[int]:
-        row = [self.code.kernels[step.kernel], step.kernel.units] if step.kernel else [0, 0]
-        base = self.arena.ctypes.data
-        row += [
-            base + 4 * (self.plan.offsets[view.buffer] + view.origin) if view else 0 for view in step.views
-        ]
-        row += [] if packed is None else [packed.ctypes.data]
-        return (row + [0] * STEP_WORDS)[:STEP_WORDS]
-
-    def bind(self, inputs: Sequence[np.ndarray], outputs: Sequence[Array]) -> None:
-        """Point the first step at a tensor, or a picture and its samples, and the last ones at the outputs."""
-        self.table[0] = self.from_tensor if len(inputs) == 1 else self.from_picture
-        for i, array in enumerate(inputs):
-            self.table[0, ARGUMENTS + i] = array.ctypes.data
-        for i, array in enumerate(outputs, -len(outputs)):
-            self.table[i, ARGUMENTS + 1] = array.ctypes.data
+    def bind(self, arrays: Sequence[np.ndarray | None]) -> None:
+        """Point the steps at the caller's arrays, which must outlive the pass."""
+        for row, word, which in self.open:
+            self.table[row, word] = 0 if (array := arrays[which]) is None else array.ctypes.data
 
     def run(self, start: int, stop: int) -> None:
         self.team.run(self.address + 8 * STEP_WORDS * start, stop - start)
 
+    def offset(self, view: View) -> int:
+        """In bytes."""
+        return 4 * (self.plan.offsets[view.buffer] + view.origin)
+
     def tensor(self, view: View) -> Array:
         """A view of the arena as (C, H, W)."""
-        layout, offset = view.layout, self.plan.offsets[view.buffer] + view.origin
-        return np.ndarray(
-            layout.shape, np.float32, self.arena, 4 * offset, (4, 4 * layout.row, 4 * layout.pixel)
-        )
+        shape, row, pixel, *_ = view.layout
+        return np.ndarray(shape, np.float32, self.arena, self.offset(view), (4, 4 * row, 4 * pixel))

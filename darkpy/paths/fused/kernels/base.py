@@ -8,12 +8,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+from darkpy import limits
 from darkpy.graph import Shape
 from darkpy.paths.fused.values import Index, Int, Ptr
 from darkpy.paths.fused.vector import Function
 
 LINE = 16  # floats in a cache line
-PARAMETERS = "ptr %arguments, i64 %unit, i64 %previous, ptr %scratch"
+FAR = 1 << 20  # floats in a tensor that is too large to be in a core's own cache
+MOST_EXTRAS = 4
 
 
 def ceil_div(amount: int, size: int) -> int:
@@ -24,12 +26,22 @@ def round_up(amount: int, size: int) -> int:
     return ceil_div(amount, size) * size
 
 
+def power_below(amount: int) -> int:
+    """The largest power of two that is no more than `amount`."""
+    return 1 << amount.bit_length() - 1
+
+
 def runs(length: int, most: int) -> list[tuple[int, int, int]]:
     """Cut `length` into the fewest tiles of at most `most`, of two sizes at most: (start, count, size)."""
     count = ceil_div(length, most)
     size, longer = divmod(length, count)
     both = (0, longer, size + 1), (longer * (size + 1), count - longer, size)
     return [run for run in both if run[1]]
+
+
+def odd_lines(floats: int) -> int:
+    """A stride of an odd number of cache lines, so that its multiples fall in different cache sets."""
+    return (ceil_div(floats, LINE) | 1) * LINE
 
 
 class Layout(NamedTuple):
@@ -39,8 +51,11 @@ class Layout(NamedTuple):
     row: int
     pixel: int
     channel: int = 1
+    ring: int = 0  # if not 0, only this many rows exist at a time, and each new one replaces the oldest
 
     def at(self, origin: Ptr, y: Index, x: Index, channel: Index = 0) -> Ptr:
+        if self.ring:
+            y = (y + self.ring * limits.WINDOW.most) % self.ring  # the rows of a border are negative
         return origin + y * self.row + x * self.pixel + channel * self.channel
 
     @classmethod
@@ -52,12 +67,13 @@ class Call(NamedTuple):
     """One unit of a kernel's work, as the generated code sees it."""
 
     fn: Function
-    unit: Int
-    previous: Int  # the unit that this thread did last in this step, or -1
+    unit: Index
+    previous: Index  # the unit that this thread did last in this step, or -1
     scratch: Ptr  # this thread's own
-
-    def arguments(self, count: int) -> list[Ptr]:
-        return [Ptr(self.fn, "%arguments").word(i).load_ptr() for i in range(count)]
+    packed: Ptr  # the kernel's constants
+    source: Ptr
+    out: Ptr
+    extras: list[Ptr]
 
 
 @dataclass(frozen=True)
@@ -65,24 +81,102 @@ class Kernel(ABC):
     """Its work comes in units that may run in any order and at once. Neighbours share the most data."""
 
     family: ClassVar[str]
+    source: Layout
+    out: Layout
 
     @property
     def name(self) -> str:
         return self.family
 
     @property
-    @abstractmethod
-    def units(self) -> int: ...
+    def stages(self) -> tuple["Kernel", ...]:
+        return (self,)
+
+    @property
+    def units(self) -> int:
+        return self.out.shape.height
+
+    @property
+    def by_rows(self) -> bool:
+        """Whether unit y is row y of the output."""
+        return True
+
+    @property
+    def extras(self) -> int:
+        """How many addresses it takes beside those of its source and its output."""
+        return 0
 
     @property
     def scratch(self) -> int:
         """Floats of working room for each thread."""
         return 0
 
+    @property
+    def packed(self) -> int:
+        """Floats of constants."""
+        return 0
+
+    @property
+    def multiplied(self) -> int:
+        """The FLOPs that it really does in multiplying."""
+        return 0
+
+    @property
+    def cycles(self) -> int:
+        """Very roughly, its time on one core."""
+        return self.out.shape.size // 8
+
+    @property
+    def rows_read(self) -> int:
+        """The most rows of its source that one unit reads, or 0 if it cannot read from a ring."""
+        return 0
+
+    def reads(self, unit: Index) -> tuple[Index, Index]:
+        """The first row of its source that a unit reads, and the row after its last."""
+        return unit, unit + 1
+
     @abstractmethod
     def emit(self, call: Call) -> None: ...
 
     def function(self, symbol: str) -> Function:
-        fn = Function(symbol, PARAMETERS)
-        self.emit(Call(fn, Int(fn, "%unit"), Int(fn, "%previous"), Ptr(fn, "%scratch")))
+        fn = Function(symbol, "ptr %addresses, i64 %unit, i64 %previous, ptr %scratch")
+        packed, source, out, *extras = (Ptr(fn, "%addresses").word(i).load_ptr() for i in range(3 + self.extras))
+        unit, previous, scratch = Int(fn, "%unit"), Int(fn, "%previous"), Ptr(fn, "%scratch")
+        self.emit(Call(fn, unit, previous, scratch, packed, source, out, extras))
         return fn
+
+
+@dataclass(frozen=True)
+class Wrapper(Kernel):
+    """A kernel made of others. Its units are those of its last stage."""
+
+    family = "stages"
+
+    @property
+    def name(self) -> str:
+        first, *others = self.stages
+        return " + ".join(stage.family for stage in self.stages) if others else first.name
+
+    @property
+    def units(self) -> int:
+        return self.stages[-1].units
+
+    @property
+    def by_rows(self) -> bool:
+        return self.stages[-1].by_rows
+
+    @property
+    def extras(self) -> int:
+        return sum(stage.extras for stage in self.stages)
+
+    @property
+    def packed(self) -> int:
+        return sum(stage.packed for stage in self.stages)
+
+    @property
+    def multiplied(self) -> int:
+        return sum(stage.multiplied for stage in self.stages)
+
+    @property
+    def cycles(self) -> int:
+        return sum(stage.cycles for stage in self.stages)

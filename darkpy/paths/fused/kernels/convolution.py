@@ -17,9 +17,8 @@ RISING = {"linear", "leaky", "relu", "relu6", "logistic"}  # these commute with 
 
 
 class Finish(NamedTuple):
-    """What happens to sums while they are still in registers, and where they go."""
+    """What happens to sums while they are still in registers."""
 
-    out: Layout
     activation: str = "linear"
     residual: Layout | None = None  # added after the activation, as a shortcut does
     then: str = "linear"  # the shortcut's activation
@@ -30,26 +29,17 @@ class Finish(NamedTuple):
         return [(y * self.pool + i, x * self.pool + j) for i in range(self.pool) for j in range(self.pool)]
 
 
-class Operands(NamedTuple):
-    source: Ptr
-    out: Ptr
-    residual: Ptr
-    bias: Ptr
-    weights: Ptr
-
-
 @dataclass(frozen=True)
 class Convolution(Kernel):
-    """Its arguments are the source, the output, any residual, and then its packed bias and weights."""
+    """Its source has a border of zeros as wide as the padding. Its constants are the bias, then weights."""
 
-    source: Layout  # with a border of zeros as wide as the window's padding
     window: Window
     finish: Finish
     lanes: int
 
     @property
     def filters(self) -> int:
-        return self.finish.out.shape.channels
+        return self.out.shape.channels
 
     @property
     def panel(self) -> int:
@@ -67,12 +57,27 @@ class Convolution(Kernel):
 
     @property
     def multiplied(self) -> int:
-        """The FLOPs that the kernel really does."""
         return 2 * self.panels * self.panel_weights * self.sums
 
     @property
     def sums(self) -> int:
-        return self.finish.out.shape.height * self.finish.out.shape.width * self.finish.pool**2
+        return self.out.shape.height * self.out.shape.width * self.finish.pool**2
+
+    @property
+    def cycles(self) -> int:
+        return self.multiplied // (4 * self.lanes) + super().cycles
+
+    @property
+    def extras(self) -> int:
+        return int(self.finish.residual is not None)
+
+    @property
+    def rows_read(self) -> int:
+        return (self.finish.pool - 1) * self.window.stride[0] + self.window.span(0) if self.by_rows else 0
+
+    def reads(self, unit: Index) -> tuple[Index, Index]:
+        first = unit * (self.finish.pool * self.window.stride[0]) - self.window.padding[0]
+        return first, first + self.rows_read
 
     @property
     def _bias_room(self) -> int:
@@ -100,24 +105,27 @@ class Convolution(Kernel):
         """Lay the (taps, C / groups, panel) weights of the filters from `first` on in (-1, panel) `out`."""
         out[...] = taps.reshape(out.shape)
 
-    def operands(self, call: Call) -> Operands:
-        source, out, *residual, packed = call.arguments(4 if self.finish.residual else 3)
-        return Operands(source, out, residual[0] if residual else out, packed, packed + self._bias_room)
+    def bias(self, call: Call, channel: Index) -> Vec:
+        return (call.packed + channel).load(self.lanes)
 
-    def corner(self, at: Operands, y: Index, x: Index) -> Ptr:
-        """The top left of the window whose sum is cell (y, x)."""
+    def weights(self, call: Call, panel: Index) -> Ptr:
+        return call.packed + self._bias_room + panel * self.panel_weights
+
+    def tap(self, call: Call, cell: tuple[Index, Index], i: Index, j: Index, channel: Index) -> Ptr:
+        """Row i and column j of the window whose sum is `cell`."""
         (down, across), (top, _, left, _) = self.window.stride, self.window.padding
-        return self.source.at(at.source, y * down - top, x * across - left)
+        y, x = cell[0] * down + i * self.window.dilation, cell[1] * across + j * self.window.dilation
+        return self.source.at(call.source, y - top, x - left, channel)
 
-    def write(self, at: Operands, sums: list[Vec], y: Index, x: Index, channel: Index) -> None:
+    def write(self, call: Call, sums: list[Vec], y: Index, x: Index, channel: Index) -> None:
         """Finish and store one output vector, from the sums of its cells."""
         fn, finish = sums[0].fn, self.finish
         if finish.activation in RISING:
             sums = [reduce(fn.maximum, sums)]
         value = reduce(fn.maximum, [ACTIVATIONS[finish.activation](fn, total) for total in sums])
         if finish.residual:
-            value += finish.residual.at(at.residual, y, x, channel).load(self.lanes)
-        finish.out.at(at.out, y, x, channel).store(ACTIVATIONS[finish.then](fn, value))
+            value += finish.residual.at(call.extras[0], y, x, channel).load(self.lanes)
+        self.out.at(call.out, y, x, channel).store(ACTIVATIONS[finish.then](fn, value))
 
 
 class Ahead(NamedTuple):
@@ -125,6 +133,9 @@ class Ahead(NamedTuple):
 
     start: Ptr
     pace: int  # floats for each step
+
+    def after(self, steps: Index) -> "Ahead":
+        return Ahead(self.start + steps * self.pace, self.pace)
 
 
 def multiply(
@@ -136,13 +147,13 @@ def multiply(
     lanes: int,
     ahead: Ahead | None = None,
 ) -> None:
-    """The register tile: sums[pixel][vector] += pixels[pixel][k] * weights[k][vector], for k up to `depth`."""
+    """The register tile: sums[pixel][vector] += pixels[pixel][k] * weights[k][vector], for each k."""
     vectors = len(sums[0])
     for k in fn.loop(depth, unroll=isinstance(depth, int) and depth <= 4):
         row = [(weights + (k * vectors + v) * lanes).load(lanes) for v in range(vectors)]
         if ahead:
             for line in range(0, ahead.pace, LINE):
-                (ahead.start + k * ahead.pace + line).prefetch()
+                (ahead.after(k).start + line).prefetch()
         for pixel, totals in zip(pixels, sums, strict=True):
             value = (pixel + k).broadcast(lanes)
             for total, weight in zip(totals, row, strict=True):

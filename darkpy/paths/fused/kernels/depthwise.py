@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from itertools import chain
 
 from darkpy.paths.fused.kernels.base import Call, runs
-from darkpy.paths.fused.kernels.convolution import Convolution, Operands
+from darkpy.paths.fused.kernels.convolution import Convolution
 from darkpy.paths.fused.values import Index
-from darkpy.paths.fused.vector import Function, Sum
+from darkpy.paths.fused.vector import Sum
 
 
 @dataclass(frozen=True)
 class Depthwise(Convolution):
-    """A unit is one output row. Packed weights are (panels, size, size, lanes)."""
+    """Packed weights are (panels, size, size, lanes)."""
 
     family = "depthwise"
     pixels: int  # outputs in a register tile, at most
@@ -20,28 +21,20 @@ class Depthwise(Convolution):
     def panel_weights(self) -> int:
         return math.prod(self.window.size) * self.lanes
 
-    @property
-    def units(self) -> int:
-        return self.finish.out.shape.height
-
     def emit(self, call: Call) -> None:
-        fn, at = call.fn, self.operands(call)
-        for start, count, size in runs(self.finish.out.shape.width, self.pixels):
-            for i in fn.loop(count):
-                for panel in fn.loop(self.panels):
-                    self.tile(fn, at, call.unit, start + i * size, size, panel)
+        for start, count, size in runs(self.out.shape.width, self.pixels):
+            for i in call.fn.loop(count):
+                for panel in call.fn.loop(self.panels):
+                    self.tile(call, [start + i * size + k for k in range(size)], panel)
 
-    def tile(self, fn: Function, at: Operands, y: Index, x: Index, size: int, panel: Index) -> None:
-        (height, width), dilation, channel = self.window.size, self.window.dilation, panel * self.lanes
-        bias = (at.bias + channel).load(self.lanes)
-        corners = [self.corner(at, *cell) for i in range(size) for cell in self.finish.cells(y, x + i)]
-        sums = [Sum(bias) for _ in corners]
+    def tile(self, call: Call, xs: list[Index], panel: Index) -> None:
+        fn, y, (height, width), channel = call.fn, call.unit, self.window.size, panel * self.lanes
+        bias = self.bias(call, channel)
+        sums = [[(cell, Sum(bias)) for cell in self.finish.cells(y, x)] for x in xs]
         for i in fn.loop(height, unroll=height <= 3):
             for j in fn.loop(width, unroll=width <= 7):  # unrolled, neighbouring windows share their loads
-                weight = (at.weights + ((panel * height + i) * width + j) * self.lanes).load(self.lanes)
-                for corner, total in zip(corners, sums, strict=True):
-                    cell = self.source.at(corner, i * dilation, j * dilation, channel)
-                    total.add_product(cell.load(self.lanes), weight)
-        cells = self.finish.pool**2
-        for i in range(size):
-            self.write(at, [total.get() for total in sums[i * cells :][:cells]], y, x + i, channel)
+                weight = (self.weights(call, panel) + (i * width + j) * self.lanes).load(self.lanes)
+                for cell, total in chain(*sums):
+                    total.add_product(self.tap(call, cell, i, j, channel).load(self.lanes), weight)
+        for x, cells in zip(xs, sums, strict=True):
+            self.write(call, [total.get() for _, total in cells], y, x, channel)

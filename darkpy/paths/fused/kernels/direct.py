@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 from darkpy.graph import Array
-from darkpy.paths.fused.kernels.base import Call, ceil_div, runs
-from darkpy.paths.fused.kernels.convolution import Ahead, Convolution, Operands, multiply
+from darkpy.paths.fused.kernels.base import FAR, LINE, Call, ceil_div, round_up, runs
+from darkpy.paths.fused.kernels.convolution import Ahead, Convolution, multiply
 from darkpy.paths.fused.values import Index, least
-from darkpy.paths.fused.vector import Function, Sum
+from darkpy.paths.fused.vector import Sum
 
 
 def merged_groups(groups: int, filters: int, lanes: int) -> int:
@@ -17,14 +18,15 @@ def merged_groups(groups: int, filters: int, lanes: int) -> int:
 
 @dataclass(frozen=True)
 class Direct(Convolution):
-    """A unit is one output row of one panel. Packed weights are (panels, size, size, depth, panel)."""
+    """Packed weights are (panels, size, size, depth, panel)."""
 
     family = "direct"
     groups: int
     vectors: int  # across a register tile
     pixels: int  # outputs down a register tile, at most
-    band: int  # rows that take a panel before the next one does, so that both stay in cache
-    prefetch: bool
+    # With many weights, a unit is one row of one panel, and this many rows take a panel before the next one
+    # does, so that both stay in cache. With few this is 0, and a unit is a whole row.
+    band: int
 
     @property
     def name(self) -> str:
@@ -48,8 +50,13 @@ class Direct(Convolution):
         return math.prod(self.window.size) * self.depth * self.panel
 
     @property
+    def by_rows(self) -> bool:
+        return not self.band
+
+    @property
     def units(self) -> int:
-        return ceil_div(self.finish.out.shape.height, self.band) * self.panels * self.band
+        height = self.out.shape.height
+        return round_up(height, self.band) * self.panels if self.band else height
 
     def pack_panel(self, taps: Array, first: int, out: Array) -> None:
         blocks, channels = out.reshape(len(taps), self.depth, self.panel), taps.shape[1]
@@ -59,56 +66,55 @@ class Direct(Convolution):
             blocks[:, group % self.merged * channels :][:, :channels, columns] = taps[..., columns]
 
     def emit(self, call: Call) -> None:
-        fn, at, (_, height, width) = call.fn, self.operands(call), self.finish.out.shape
-        row, panel = call.unit % self.band, call.unit // self.band % self.panels
-        y = call.unit // (self.band * self.panels) * self.band + row
+        if self.by_rows:
+            for panel in call.fn.loop(self.panels):
+                self.row(call, call.unit, panel)
+            return
+        y = call.unit // (self.band * self.panels) * self.band + call.unit % self.band
+        with call.fn.when(y < self.out.shape.height):
+            self.row(call, y, call.unit // self.band % self.panels)
+
+    def row(self, call: Call, y: Index, panel: Index) -> None:
+        width, steps = self.out.shape.width, self.panel_weights // self.panel
         across = ceil_div(width, self.pixels)
-        with fn.when(y < height):
-            before = 0
-            for start, count, size in runs(width, self.pixels):
-                for i in fn.loop(count):
-                    share = (row * across + before + i, self.band * across) if self.prefetch else None
-                    self.tile(fn, at, y, start + i * size, size, panel, share)
-                before += count
+        before, ahead = 0, None
+        for start, count, size in runs(width, self.pixels):
+            for i in call.fn.loop(count):
+                if self.band:  # the band's tiles share the fetching of the next panel
+                    pace, tile = ceil_div(self.panel, self.band * across), y % self.band * across + before + i
+                    ahead = Ahead(self.weights(call, panel + 1) + tile * (steps * pace), pace)
+                self.tile(call, y, [start + i * size + k for k in range(size)], panel, ahead)
+            before += count
 
-    def tile(
-        self,
-        fn: Function,
-        at: Operands,
-        y: Index,
-        x: Index,
-        size: int,
-        panel: Index,
-        share: tuple[Index, int] | None,
-    ) -> None:
-        """`size` outputs of one panel. `share` is (i, n) if this is tile i of n that prefetch the next panel."""
+    def tile(self, call: Call, y: Index, xs: list[Index], panel: Index, ahead: Ahead | None) -> None:
+        fn, (height, width), each = call.fn, self.window.size, self.finish.pool**2
         channels = [panel * self.panel + v * self.lanes for v in range(self.vectors)]
-        biases = [(at.bias + channel).load(self.lanes) for channel in channels]
-        corners = [self.corner(at, *cell) for i in range(size) for cell in self.finish.cells(y, x + i)]
-        sums = [[Sum(bias) for bias in biases] for _ in corners]
+        biases = [self.bias(call, channel) for channel in channels]
+        cells = [cell for x in xs for cell in self.finish.cells(y, x)]
+        sums = [[Sum(bias) for bias in biases] for _ in cells]
 
-        first: Index = 0
-        depth: Index = self.depth
-        if self.merged < self.groups:
-            first = panel // (self.filters // self.groups * self.merged // self.panel) * self.depth
-            if self.groups % self.merged:  # the last block has fewer groups
-                depth = least(depth, self.source.shape.channels - first)
+        if self.out.shape.size > FAR // 8 and not self.out.ring:  # or the stores would wait for their lines
+            for x, channel in product(xs, channels[:: LINE // self.lanes]):
+                self.out.at(call.out, y, x + 32, channel).prefetch(write=True)
 
-        (height, width), dilation = self.window.size, self.window.dilation
-        weights = at.weights + panel * self.panel_weights
+        first, depth = self.inputs_of(panel)
         for i in fn.loop(height):
             for j in fn.loop(width, unroll=width * self.depth <= 12):  # a first layer's loops are very short
-                step, ahead = (i * width + j) * self.depth, None
-                if share:
-                    pace = ceil_div(self.panel, share[1])
-                    steps = share[0] * (height * width * self.depth) + step
-                    ahead = Ahead(weights + self.panel_weights + steps * pace, pace)
-                pixels = [self.source.at(corner, i * dilation, j * dilation, first) for corner in corners]
-                multiply(fn, sums, pixels, weights + step * self.panel, depth, self.lanes, ahead)
+                step = (i * width + j) * self.depth
+                pixels = [self.tap(call, cell, i, j, first) for cell in cells]
+                weights = self.weights(call, panel) + step * self.panel
+                multiply(fn, sums, pixels, weights, depth, self.lanes, ahead and ahead.after(step))
 
-        cells = self.finish.pool**2
         for v, channel in enumerate(channels):
-            whole = (self.panels - 1) * self.panel + v * self.lanes < self.filters
-            with fn.when(whole or channel < self.filters):  # the last panel may end early
-                for i in range(size):
-                    self.write(at, [row[v].get() for row in sums[i * cells :][:cells]], y, x + i, channel)
+            in_every_panel = (self.panels - 1) * self.panel + v * self.lanes < self.filters
+            with fn.when(in_every_panel or channel < self.filters):
+                for i, x in enumerate(xs):
+                    self.write(call, [row[v].get() for row in sums[i * each :][:each]], y, x, channel)
+
+    def inputs_of(self, panel: Index) -> tuple[Index, Index]:
+        """The first input channel that a panel reads, and how many. The last block may have fewer groups."""
+        if self.merged == self.groups:
+            return 0, self.depth
+        first = panel // (self.filters // self.groups * self.merged // self.panel) * self.depth
+        left = self.source.shape.channels - first
+        return first, least(self.depth, left) if self.groups % self.merged else self.depth

@@ -5,31 +5,28 @@ from dataclasses import dataclass
 from darkpy.paths.fused.kernels.base import Call, Kernel
 from darkpy.paths.fused.vector import Sum
 
-CHAINS = 12  # enough independent sums to hide the latency, and few enough for 16 registers
+SUMS = 12  # enough independent ones to hide the latency, and few enough for 16 registers
 TURNS = 50_000
 
 
 @dataclass(frozen=True)
 class Peak(Kernel):
-    family = "peak"
-    lanes: int
-    threads: int
+    """It touches only its scratch. Its output gives the lanes, as channels, and the units, as rows."""
 
-    @property
-    def units(self) -> int:
-        return 16 * self.threads
+    family = "peak"
 
     @property
     def scratch(self) -> int:
-        return CHAINS * self.lanes
+        return SUMS * self.out.shape.channels
 
     @property
     def multiplied(self) -> int:
-        return 2 * self.units * TURNS * CHAINS * self.lanes
+        return 2 * self.units * TURNS * self.scratch
 
     def emit(self, call: Call) -> None:
-        cells = [call.scratch + i * self.lanes for i in range(CHAINS)]
-        sums, factor = [Sum(cell.load(self.lanes)) for cell in cells], cells[0].load(self.lanes)
+        lanes = self.out.shape.channels
+        cells = [call.scratch + i * lanes for i in range(SUMS)]
+        sums, factor = [Sum(cell.load(lanes)) for cell in cells], cells[0].load(lanes)
         for _ in call.fn.loop(TURNS):
             for total in sums:
                 total.add_product(factor, factor)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from darkpy.graph import Window
-from darkpy.paths.fused.kernels.base import Call, Kernel, Layout, ceil_div
+from darkpy.paths.fused.kernels.base import Call, Kernel, ceil_div
 from darkpy.paths.fused.values import greatest, least
 from darkpy.paths.fused.vector import Sum
 
@@ -14,8 +14,6 @@ class Pooling(Kernel):
     """A unit is a few vectors of channels along one output row. A mean must have no padding."""
 
     family = "pool"
-    source: Layout
-    out: Layout
     window: Window
     mean: bool
     lanes: int
@@ -34,8 +32,16 @@ class Pooling(Kernel):
     def units(self) -> int:
         return self.out.shape.height * self.chunks
 
+    @property
+    def by_rows(self) -> bool:
+        return self.chunks == 1
+
+    @property
+    def cycles(self) -> int:
+        return self.out.shape.size * math.prod(self.window.size) // self.lanes
+
     def emit(self, call: Call) -> None:
-        fn, (source, out), window = call.fn, call.arguments(2), self.window
+        fn, window = call.fn, self.window
         y, chunk = call.unit // self.chunks, call.unit % self.chunks
         channels = [(chunk * self.vectors + v) * self.lanes for v in range(self.vectors)]
         _, height, width = self.source.shape
@@ -47,8 +53,8 @@ class Pooling(Kernel):
                 for j in fn.loop(window.size[1], unroll=window.size[1] <= 2):
                     column = least(greatest(x * window.stride[1] - window.padding[2] + j, 0), width - 1)
                     for total, channel in zip(totals, channels, strict=True):
-                        cell = self.source.at(source, row, column, channel).load(self.lanes)
+                        cell = self.source.at(call.source, row, column, channel).load(self.lanes)
                         total.set(cell + total.get() if self.mean else fn.maximum(total.get(), cell))
             for total, channel in zip(totals, channels, strict=True):
                 value = total.get() * (1 / math.prod(window.size)) if self.mean else total.get()
-                self.out.at(out, y, x, channel).store(value)
+                self.out.at(call.out, y, x, channel).store(value)

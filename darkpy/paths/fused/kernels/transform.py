@@ -1,5 +1,7 @@
 """Small constant matrices applied to vectors, with the sums that their symmetry shares."""
 
+from collections.abc import Iterator
+
 from darkpy.paths.fused.cook_toom import Matrix
 from darkpy.paths.fused.values import Vec
 
@@ -20,32 +22,36 @@ def _mirrored(a: list[float], b: list[float]) -> bool:
     return a != b and [abs(x) for x in a] == [abs(x) for x in b]
 
 
+def families(matrix: Matrix) -> Iterator[tuple[int, Matrix]]:
+    """The rows in order, mirrored neighbours together, each family with the index of its first row."""
+    i = 0
+    while i < len(matrix):
+        size = 1 + (i + 1 < len(matrix) and _mirrored(matrix[i], matrix[i + 1]))
+        yield i, matrix[i : i + size]
+        i += size
+
+
 def spread(matrix: Matrix, xs: list[Vec]) -> list[Vec]:
     """matrix @ xs, where mirrored rows are one part plus and minus another."""
     results: list[Vec] = []
-    while len(results) < len(matrix):
-        row, *following = matrix[len(results) :]
+    for _, (row, *mirror) in families(matrix):
         terms = list(zip(row, xs, strict=True))
-        if following and _mirrored(row, following[0]):
-            same = _total([term for term, other in zip(terms, following[0], strict=True) if term[0] == other])
-            flipped = [term for term, other in zip(terms, following[0], strict=True) if term[0] != other]
-            factor = flipped[-1][0]
-            part = _total([(weight / factor, x) for weight, x in flipped])
-            results += [_total([(1, same), (sign * factor, part)]) for sign in (1, -1)]
-        else:
+        if not mirror:
             results.append(_total(terms))
+            continue
+        same = _total([term for term, other in zip(terms, mirror[0], strict=True) if term[0] == other])
+        flipped = [term for term, other in zip(terms, mirror[0], strict=True) if term[0] != other]
+        factor = flipped[-1][0]
+        part = _total([(weight / factor, x) for weight, x in flipped])
+        results += [_total([(1, same), (sign * factor, part)]) for sign in (1, -1)]
     return results
 
 
 def gather(matrix: Matrix, xs: list[Vec]) -> list[Vec]:
     """matrix @ xs, where mirrored columns need only the sum and the difference of their two inputs."""
-    columns = [list(column) for column in zip(*matrix, strict=True)]
     rows: list[Terms] = [[] for _ in matrix]
-    j = 0
-    while j < len(xs):
-        paired = j + 1 < len(xs) and _mirrored(columns[j], columns[j + 1])
-        for terms, row in zip(rows, matrix, strict=True):
-            x = xs[j] if not paired else xs[j] + xs[j + 1] if row[j] == row[j + 1] else xs[j] - xs[j + 1]
-            terms.append((row[j], x))
-        j += 1 + paired
+    for j, (column, *mirror) in families([list(column) for column in zip(*matrix, strict=True)]):
+        for i, terms in enumerate(rows):
+            x = xs[j] if not mirror else xs[j] + xs[j + 1] if column[i] == mirror[0][i] else xs[j] - xs[j + 1]
+            terms.append((column[i], x))
     return [_total(terms) for terms in rows]

@@ -5,22 +5,18 @@ of a tile becomes a small matrix product over the channels. Its results are tran
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from darkpy.graph import Array
+from darkpy.graph import Array, Shape
 from darkpy.paths.fused.cook_toom import Algorithm, three_taps
-from darkpy.paths.fused.kernels.base import LINE, Call, ceil_div, round_up
-from darkpy.paths.fused.kernels.convolution import Ahead, Convolution, Operands, multiply
+from darkpy.paths.fused.kernels.base import FAR, LINE, Call, Layout, ceil_div, odd_lines, round_up
+from darkpy.paths.fused.kernels.convolution import Ahead, Convolution, multiply
 from darkpy.paths.fused.kernels.transform import gather, spread
-from darkpy.paths.fused.values import Index, Ptr, least
+from darkpy.paths.fused.values import Index, Ptr, Vec, known, least, unequal
 from darkpy.paths.fused.vector import Function, Sum
-
-
-def odd_lines(floats: int) -> int:
-    """A stride of an odd number of cache lines, so that its multiples fall in different cache sets."""
-    return (ceil_div(floats, LINE) | 1) * LINE
 
 
 @dataclass(frozen=True)
@@ -39,15 +35,13 @@ class Winograd(Convolution):
         return f"winograd {self.tile[1]}x{self.tile[0]}"
 
     @property
-    def axes(self) -> tuple[Algorithm, Algorithm]:
-        return three_taps(self.tile[0], self.window.stride[0]), three_taps(
-            self.tile[1], self.window.stride[1]
-        )
+    def axes(self) -> list[Algorithm]:
+        return list(map(three_taps, self.tile, self.window.stride))
 
     @property
     def grid(self) -> tuple[int, int]:
         """Tiles down and across."""
-        _, height, width = self.finish.out.shape
+        _, height, width = self.out.shape
         return ceil_div(height * self.finish.pool, self.tile[0]), ceil_div(
             width * self.finish.pool, self.tile[1]
         )
@@ -77,97 +71,150 @@ class Winograd(Convolution):
     def units(self) -> int:
         return self.blocks * self.panels
 
-    # The scratch holds the inputs as (positions, tiles, C) and then the products as (positions, tiles, panel).
+    @property
+    def by_rows(self) -> bool:
+        return False
+
+    def stacks_of(self, unit: Index) -> tuple[Index, Index]:
+        """The first stack of a unit's block, and the one after its last."""
+        block = unit // self.panels
+        return block * self.stacks // self.blocks, (block + 1) * self.stacks // self.blocks
+
+    def reads(self, unit: Index) -> tuple[Index, Index]:
+        (start, end), top = self.stacks_of(unit), self.window.padding[0]
+        first, last = start * self.stack // self.grid[1], (end * self.stack - 1) // self.grid[1]
+        step, height = self.tile[0] * self.window.stride[0], self.window.padded(self.source.shape).height
+        return first * step - top, least(last * step + len(self.axes[0].b[0]), height) - top
 
     @property
-    def _block_stacks(self) -> int:
-        return ceil_div(self.stacks, self.blocks)
+    def rows_read(self) -> int:
+        return max(known(end - first) for first, end in map(self.reads, range(0, self.units, self.panels)))
 
     @property
-    def _input_tile(self) -> int:
-        floats = round_up(self.source.shape.channels, self.lanes)
-        return odd_lines(floats) if floats >= 256 else floats
+    def block(self) -> int:
+        """Tiles in the largest block."""
+        return ceil_div(self.stacks, self.blocks) * self.stack
+
+    # The scratch holds the products as (positions, tiles, panel), and then the inputs as
+    # (chunks, positions, tiles, channels of a chunk).
 
     @property
-    def _input_position(self) -> int:
-        return odd_lines(self._block_stacks * self.stack * self._input_tile)
+    def chunk(self) -> int:
+        """Channels that are multiplied at a time."""
+        return round_up(self.source.shape.channels, self.lanes)
 
     @property
-    def _product_position(self) -> int:
-        return odd_lines(self._block_stacks * self.stack * self.panel)
+    def chunks(self) -> int:
+        return ceil_div(self.source.shape.channels, self.chunk)
+
+    def product(self, position: Index, tile: Index) -> Index:
+        return position * odd_lines(self.block * self.panel) + tile * self.panel
+
+    def input(self, chunk: Index, position: Index, tile: Index) -> Index:
+        stride = odd_lines(self.chunk) if self.chunk >= 256 else self.chunk
+        matrix = (chunk * self.positions + position) * odd_lines(self.block * stride)
+        return self.product(self.positions, 0) + matrix + tile * stride
 
     @property
     def scratch(self) -> int:
-        return self.positions * (self._input_position + self._product_position)
+        return known(self.input(self.chunks, 0, 0))
 
     def pack_panel(self, taps: Array, first: int, out: Array) -> None:
         both = np.kron(*(np.array(axis.g) for axis in self.axes)).astype(np.float32)
         np.matmul(both, taps.reshape(len(taps), -1), out=out.reshape(len(both), -1))
 
     def emit(self, call: Call) -> None:
-        fn, at = call.fn, self.operands(call)
-        block, panel = call.unit // self.panels, call.unit % self.panels
-        start, end = ((block + i) * self.stacks // self.blocks for i in (0, 1))
+        fn, panel, (start, end) = call.fn, call.unit % self.panels, self.stacks_of(call.unit)
         tiles = least(end * self.stack, math.prod(self.grid)) - start * self.stack
-        inputs, products = call.scratch, call.scratch + self.positions * self._input_position
 
         # Unless this thread's last unit left this very block in the scratch.
-        with fn.when(((call.previous + self.panels) // self.panels).differs(block + 1)):
+        with fn.when(unequal((call.previous + self.panels) // self.panels, call.unit // self.panels + 1)):
             for i in fn.loop(tiles):
-                self.transform_input(fn, at, start * self.stack + i, inputs + i * self._input_tile)
-        self.multiply_block(fn, inputs, at.weights + panel * self.panel_weights, products, end - start)
+                self.transform_input(call, start * self.stack + i, call.scratch + self.input(0, 0, i))
+        self.multiply_block(call, self.weights(call, panel), end - start)
         for i in fn.loop(tiles):
-            self.transform_output(fn, at, start * self.stack + i, panel, products + i * self.panel)
+            self.transform_output(call, start * self.stack + i, panel, call.scratch + self.product(0, i))
 
-    def transform_input(self, fn: Function, at: Operands, tile: Index, out: Ptr) -> None:
+    def transform_input(self, call: Call, tile: Index, out: Ptr) -> None:
         down, across = self.axes
         _, height, width = self.window.padded(self.source.shape)
         top = tile // self.grid[1] * (self.tile[0] * self.window.stride[0])
         left = tile % self.grid[1] * (self.tile[1] * self.window.stride[1])
-        # A tile that overhangs the map reads the last row or column again, for outputs that are dropped.
+        # A tile that overhangs reads the last row or column again, for outputs that are dropped.
         ys = [least(top + i, height - 1) for i in range(len(down.b[0]))]
         xs = [least(left + j, width - 1) for j in range(len(across.b[0]))]
-        for v in fn.loop(ceil_div(self.source.shape.channels, self.lanes)):
-            origin = self.corner(at, 0, 0) + v * self.lanes
-            rows = [spread(across.b, [self.source.at(origin, y, x).load(self.lanes) for x in xs]) for y in ys]
+        (above, _, before, _), first = self.window.padding, self.input(0, 0, 0)
+        for v in call.fn.loop(ceil_div(self.source.shape.channels, self.lanes)):
+            channel = v * self.lanes
+            cells = [[self.source.at(call.source, y - above, x - before, channel) for x in xs] for y in ys]
+            rows = [spread(across.b, [cell.load(self.lanes) for cell in row]) for row in cells]
+            chunk, lane = (channel // self.chunk, channel % self.chunk) if self.chunks > 1 else (0, channel)
             for j, column in enumerate(zip(*rows, strict=True)):
                 for i, value in enumerate(spread(down.b, list(column))):
-                    (out + (i * len(across.b) + j) * self._input_position + v * self.lanes).store(value)
+                    (out + (self.input(chunk, i * len(across.b) + j, 0) - first + lane)).store(value)
 
-    def multiply_block(self, fn: Function, inputs: Ptr, weights: Ptr, products: Ptr, stacks: Index) -> None:
-        (down, across), depth = self.axes, self.source.shape.channels
+    def fetch_ahead(self, call: Call, position: Index) -> None:
+        """The transforms do little but move data, so they would wait for memory. Fetch it while multiplying."""
+        (start, end), panel, (down, across) = self.stacks_of(call.unit), call.unit % self.panels, self.tile
+
+        def fetch(layout: Layout, origin: Ptr, stack: Index, patch: Shape, part: Index, parts: int) -> None:
+            """One part of a block, each of whose tiles covers a patch of this tensor."""
+            rows = 0 if layout.ring else ceil_div(self.block * patch.height, parts)
+            for row in (part * rows + i for i in call.fn.loop(rows)):
+                tile = stack * self.stack + row // patch.height
+                y, x = tile // self.grid[1] * patch.height + row % patch.height, tile % self.grid[1] * patch.width
+                for line in call.fn.loop(ceil_div(patch.channels, LINE), unroll=patch.channels <= 4 * LINE):
+                    for j in range(patch.width):
+                        layout.at(origin, y, x + j, line * LINE).prefetch(write=layout is self.out)
+
+        patch = Shape(self.panel, down // self.finish.pool, across // self.finish.pool)
+        fetch(self.out, call.out + panel * self.panel, start, patch, position, self.positions)
+        if self.finish.residual:
+            fetch(self.finish.residual, call.extras[0] + panel * self.panel, start, patch, position, self.positions)
+        if self.source.shape.size > FAR:  # the next block's inputs, from the first row that this one lacks
+            stride, part = self.window.stride[0], panel * self.positions + position
+            patch = Shape(self.source.shape.channels, down * stride, across * stride)
+            fetch(self.source, call.source + self.source.row, end, patch, part, self.panels * self.positions)
+
+    def multiply_block(self, call: Call, weights: Ptr, stacks: Index) -> None:
+        fn, scratch, (down, across), depth = call.fn, call.scratch, self.axes, self.source.shape.channels
         pace = ceil_div(self.panel, self.stacks // self.blocks)
         for position in fn.loop(self.positions):
             i, j = position // len(across.b), position % len(across.b)
             index = least(i, len(down.g) - 1) * len(across.g) + least(j, len(across.g) - 1)
+            self.fetch_ahead(call, position)
             matrix = weights + index * (depth * self.panel)
             for stack in fn.loop(stacks):
-                tiles = [stack * self.stack + t for t in range(self.stack)]
-                sums = [[Sum(fn.constant(0, self.lanes)) for _ in range(self.vectors)] for _ in tiles]
-                rows = [inputs + position * self._input_position + tile * self._input_tile for tile in tiles]
                 ahead = Ahead(matrix + depth * self.panel + stack * (depth * pace), pace)
-                multiply(fn, sums, rows, matrix, depth, self.lanes, ahead if self.prefetch else None)
-                for tile, totals in zip(tiles, sums, strict=True):
-                    out = products + position * self._product_position + tile * self.panel
-                    for v, total in enumerate(totals):
-                        (out + v * self.lanes).store(total.get())
+                sums = self.multiply_stack(scratch, 0, position, stack, matrix, depth, ahead)
+                for cell, total in sums:
+                    cell.store(total)
 
-    def transform_output(self, fn: Function, at: Operands, tile: Index, panel: Index, products: Ptr) -> None:
-        (down, across), pool, (_, height, width) = self.axes, self.finish.pool, self.finish.out.shape
+    def multiply_stack(
+        self, scratch: Ptr, chunk: Index, position: Index, stack: Index, matrix: Ptr, depth: Index, ahead: Ahead
+    ) -> Iterator[tuple[Ptr, Vec]]:
+        """One register tile's sums, each with its place among the products."""
+        fn, tiles = scratch.fn, [stack * self.stack + t for t in range(self.stack)]
+        sums = [[Sum(fn.constant(0, self.lanes)) for _ in range(self.vectors)] for _ in tiles]
+        rows = [scratch + self.input(chunk, position, tile) for tile in tiles]
+        multiply(fn, sums, rows, matrix, depth, self.lanes, ahead if self.prefetch else None)
+        for tile, totals in zip(tiles, sums, strict=True):
+            for v, total in enumerate(totals):
+                yield scratch + self.product(position, tile) + v * self.lanes, total.get()
+
+    def transform_output(self, call: Call, tile: Index, panel: Index, products: Ptr) -> None:
+        (down, across), pool, (_, height, width) = self.axes, self.finish.pool, self.out.shape
         high, wide = self.tile[0] // pool, self.tile[1] // pool
         ys = [least(tile // self.grid[1] * high + i, height - 1) for i in range(high)]
         xs = [least(tile % self.grid[1] * wide + j, width - 1) for j in range(wide)]
-        for v in fn.loop(least(self.vectors, ceil_div(self.filters, self.lanes) - panel * self.vectors)):
+        for v in call.fn.loop(least(self.vectors, ceil_div(self.filters, self.lanes) - panel * self.vectors)):
             channel, n = panel * self.panel + v * self.lanes, len(across.b)
-            cells = [
-                products + position * self._product_position + v * self.lanes
-                for position in range(self.positions)
-            ]
+            cells = [products + self.product(p, 0) + v * self.lanes for p in range(self.positions)]
             columns = [gather(down.a, [cell.load(self.lanes) for cell in cells[j::n]]) for j in range(n)]
-            bias = (at.bias + channel).load(self.lanes)
+            bias = self.bias(call, channel)
             # Backwards, because the outputs that overhang land on the last real one, which must come later.
             for i in reversed(range(high)):
                 rows = [gather(across.a, [column[i * pool + k] for column in columns]) for k in range(pool)]
                 for j in reversed(range(wide)):
                     sums = [total + bias for row in rows for total in row[j * pool :][:pool]]
-                    self.write(at, sums, ys[i], xs[j], channel)
+                    self.write(call, sums, ys[i], xs[j], channel)

@@ -1,0 +1,79 @@
+"""Several kernels as one, with only a few rows of each tensor between them alive at a time.
+
+Those rows lie in a ring in the thread's own scratch, so they stay in its cache, and no thread waits for
+another between the stages. A thread that goes on from its last unit finds the shared rows still there.
+One that starts afresh computes them again.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from darkpy.paths.fused.kernels.base import LINE, Call, Kernel, Layout, Wrapper, round_up
+from darkpy.paths.fused.kernels.border import Border
+from darkpy.paths.fused.values import Index, greatest, known, least
+
+
+def ring_rows(stages: tuple[Kernel, ...]) -> list[int]:
+    """The rows that one unit needs of each stage's source, from the second stage on."""
+    rows = [stages[-1].rows_read]
+    for stage in stages[-2:0:-1]:
+        rows.insert(0, known(stage.reads(rows[0] - 1)[1] - stage.reads(0)[0]))
+    return rows
+
+
+@dataclass(frozen=True)
+class Chain(Wrapper):
+    """Every stage but the last works by rows."""
+
+    links: tuple[Kernel, ...]
+    borders: tuple[Border, ...]  # around the tensors between them
+
+    @property
+    def stages(self) -> tuple[Kernel, ...]:
+        return self.links
+
+    @property
+    def rings(self) -> list[Layout]:
+        pairs = zip(self.borders, ring_rows(self.stages), strict=True)
+        return [border.out._replace(ring=rows) for border, rows in pairs]
+
+    @property
+    def _starts(self) -> list[int]:
+        """Where each ring starts in the scratch, after the last stage's own room, and where they all end."""
+        sizes = (round_up(ring.ring * ring.row, LINE) + LINE for ring in self.rings)
+        return list(accumulate(sizes, initial=round_up(self.stages[-1].scratch, LINE)))
+
+    @property
+    def scratch(self) -> int:
+        return self._starts[-1]
+
+    def spans(self, unit: Index) -> list[tuple[Index, Index]]:
+        """For each ring, the first row that a unit needs and the row after its last."""
+        spans = [self.stages[-1].reads(unit)]
+        for stage in self.stages[-2:0:-1]:
+            first, end = greatest(spans[0][0], 0), least(spans[0][1], stage.out.shape.height)
+            spans.insert(0, (stage.reads(first)[0], stage.reads(end - 1)[1]))
+        return spans
+
+    def emit(self, call: Call) -> None:
+        fn, layouts = call.fn, [self.source, *self.rings, self.out]
+        rings = zip(self._starts, self.borders, strict=False)
+        origins = [call.source, *(call.scratch + at + b.sides[2] * b.out.pixel for at, b in rings), call.out]
+        follows = least(call.previous + 1, 1) * least(greatest(call.unit - call.previous, 0), 1)  # 0 or 1
+        spans = zip(self.spans(call.unit), self.spans(greatest(call.previous, 0)), strict=True)
+
+        for i, stage in enumerate(self.stages):
+            stage = replace(stage, source=layouts[i], out=layouts[i + 1])
+            own = call._replace(source=origins[i], out=origins[i + 1], extras=call.extras[: stage.extras])
+            call = call._replace(packed=call.packed + stage.packed, extras=call.extras[stage.extras :])
+            if i == len(self.borders):
+                stage.emit(own)
+                break
+            (first, end), (_, present) = next(spans)
+            first += follows * greatest(present - first, 0)
+            border = replace(self.borders[i], out=stage.out)
+            for y in (first + row for row in fn.loop(end - first)):
+                if any(border.sides):
+                    border.emit(own._replace(unit=y + border.sides[0]))
+                with fn.when(y > -1), fn.when(y < stage.out.shape.height):
+                    stage.emit(own._replace(unit=y))

@@ -1,0 +1,79 @@
+"""The network's input, from the caller's planes or straight from 8-bit pixels."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darkpy.paths.fused.kernels.base import Call, Kernel, ceil_div, power_below
+from darkpy.paths.fused.kernels.transpose import interleave
+from darkpy.paths.fused.values import Index, Ptr, equal, least, unequal
+from darkpy.vision.resize import MARGIN, Placement, blend
+
+SAMPLE = np.dtype([("offset", np.int64), ("mix", np.float32)], align=True)  # two words
+PIXEL = 4  # floats, and so the most channels
+
+
+@lru_cache(maxsize=32)
+def sample_table(placement: Placement, channels: int) -> NDArray[np.int64]:
+    """Words: the bytes in a row, each axis's start and count, then a SAMPLE for each column and each row."""
+    x, y = placement.samples(0), placement.samples(1)
+    row = placement.picture[0] * channels
+    samples = np.zeros(len(x.mix) + len(y.mix), SAMPLE)
+    samples["offset"] = np.concatenate([x.cells * channels, y.cells * row])
+    samples["mix"] = np.concatenate([x.mix, y.mix])
+    return np.concatenate([[row, x.start, len(x.mix), y.start, len(y.mix)], samples.view(np.int64)])
+
+
+@dataclass(frozen=True)
+class Picture(Kernel):
+    """Its extra is a sample table and its source at least 2x2 pixels. With a null extra, planes of floats."""
+
+    family = "input"
+    most_lanes: int
+
+    @property
+    def extras(self) -> int:
+        return 1
+
+    @property
+    def cycles(self) -> int:
+        return self.out.shape.size
+
+    def emit(self, call: Call) -> None:
+        with call.fn.when(equal(call.extras[0].address(), 0)):
+            self.from_planes(call)
+        with call.fn.when(unequal(call.extras[0].address(), 0)):
+            self.from_pixels(call, call.extras[0])
+
+    def from_planes(self, call: Call) -> None:
+        y, (channels, _, width) = call.unit, self.out.shape
+        lanes = power_below(min(self.most_lanes, width))
+        for block in call.fn.loop(ceil_div(width, lanes)):
+            x = least(block * lanes, width - lanes)
+            planes = [self.source.at(call.source, y, x, c % channels).load(lanes) for c in range(PIXEL)]
+            for i, vector in enumerate(interleave(planes)):
+                self.out.at(call.out, y, x, i * lanes).store(vector)
+
+    def from_pixels(self, call: Call, table: Ptr) -> None:
+        """Resize and scale to [0, 1] in one pass, at the samples that `vision.resize` chose."""
+        fn, y, (channels, height, width) = call.fn, call.unit, self.out.shape
+        row_bytes, left, columns, top, rows = (table.word(i).load_int() for i in range(5))
+        out = self.out.at(call.out, y, 0)
+
+        def sample(index: Index) -> tuple[Index, Ptr]:
+            return table.word(5 + 2 * index).load_int(), table.word(6 + 2 * index)
+
+        with fn.when(unequal(columns + rows, width + height)):
+            for x in fn.loop(width):
+                (out + x * PIXEL).store(fn.constant(MARGIN, PIXEL))
+        with fn.when(y > top - 1), fn.when(y < top + rows):
+            row, mix = sample(columns + y - top)
+            down = mix.broadcast(2 * channels)
+            for x in fn.loop(columns):
+                column, mix = sample(x)
+                above, below = (call.source.load_bytes(row + i * row_bytes + column, 2 * channels) for i in (0, 1))
+                pair = blend(above, below, down)  # two neighbouring pixels
+                first, second = (pair.pick([i + c % channels for c in range(PIXEL)]) for i in (0, channels))
+                (out + (left + x) * PIXEL).store(blend(first, second, mix.broadcast(PIXEL)) * (1 / 255))
