@@ -126,9 +126,7 @@ def _summary(model: Model, x: Array, turns: list[list[tuple[float, Trace]]]) -> 
     }
     time.sleep(PAUSE)
     peak = model.engine.peak_gflops()
-    return Run(
-        model.path, model.threads, median(totals), steps, traces[0].flops, _memory(model, x), peak
-    )
+    return Run(model.path, model.threads, median(totals), steps, traces[0].flops, _memory(model, x), peak)
 
 
 def _memory(model: Model, x: Array) -> int:

@@ -16,6 +16,7 @@ from darkpy.paths.fused.target import Target
 
 MOST_STAGES = 8
 HANDOVER = 8_000  # cycles that threads lose in waiting for each other between two steps
+TRIP = 0.25  # cycles for a float to go out to a far cache and come back
 
 
 class Plan(NamedTuple):
@@ -82,7 +83,10 @@ def _chained(steps: list[Step], target: Target, threads: int) -> list[Step]:
             and step.kernel.rows_read
         ):
             earlier = before.kernel.borders if isinstance(before.kernel, Chain) else ()
-            stages, borders = (*before.kernel.stages, step.kernel), (*earlier, _border(between.buffer, target))
+            stages, borders = (
+                (*before.kernel.stages, step.kernel),
+                (*earlier, _border(between.buffer, target)),
+            )
             chain = Chain(before.kernel.source, step.kernel.out, stages, borders)
             if _pays(chain, target, threads):
                 tensors = before.tensors[0], step.tensors[1], *before.tensors[2:], *step.tensors[2:]
@@ -97,11 +101,12 @@ def _pays(chain: Chain, target: Target, threads: int) -> bool:
     *producers, last = chain.stages
     if chain.extras > MOST_EXTRAS or len(chain.stages) > MOST_STAGES:
         return False
-    held = chain.scratch - last.scratch + sum(stage.packed for stage in producers) + last.packed * last.by_rows
-    if held > target.level2 * FIT:
+    held = (
+        chain.scratch - last.scratch + sum(stage.packed for stage in producers) + last.packed * last.by_rows
+    )
+    if held > target.level2 * 3 // 4:
         return False
     rows = last.source.shape.height
     again = ring_rows(chain.stages)[-1] - rows / last.units  # by each thread that starts in mid-map
     repeated = sum(stage.cycles for stage in producers) * again / rows * (threads - 1)
-    return repeated <= HANDOVER * threads + last.source.shape.size * SAVE
-FIT=.75; SAVE=.25
+    return repeated <= HANDOVER * threads + last.source.shape.size * TRIP

@@ -15,7 +15,9 @@ from darkpy.paths.fused.vector import Counter, Function
 
 # A step is a row of 64-bit words.
 KERNEL, UNITS, BITE, ADDRESSES = range(4)  # BITE is the fewest units that are worth taking at a time
-STEP_WORDS = ADDRESSES + 3 + MOST_EXTRAS  # the addresses are those of the constants, source, output and extras
+STEP_WORDS = (
+    ADDRESSES + 3 + MOST_EXTRAS
+)  # the addresses are those of the constants, source, output and extras
 
 # The board is rows of words too, far enough apart never to share a cache line.
 BOARD_WORDS = 16
@@ -57,7 +59,10 @@ def _work() -> Function:
     """Do units until no seat has any, and return how many. The step cannot end while they are uncounted."""
     fn = Function("work", "ptr %board, i64 %me", "i64")
     board, me = Ptr(fn, "%board"), Int(fn, "%me")
-    threads, scratch = _cell(board, SETTINGS, THREADS).load_int(), _cell(board, SEATS + me, SCRATCH).load_ptr()
+    threads, scratch = (
+        _cell(board, SETTINGS, THREADS).load_int(),
+        _cell(board, SEATS + me, SCRATCH).load_ptr(),
+    )
     done, previous = Counter(fn, 0), Counter(fn, -1)
 
     def empty(seat: Ptr, foreign: Index) -> None:
@@ -68,7 +73,10 @@ def _work() -> Function:
             run = _add(seat.word(RUN), bite * (1 - foreign * (HALF + 1)))
             count = least(bite, _left(run))
             for i in fn.loop(count):
-                step, unit = seat.word(STEP).load_ptr(), run % HALF - BIAS + foreign * (_left(run) - count) + i
+                step, unit = (
+                    seat.word(STEP).load_ptr(),
+                    run % HALF - BIAS + foreign * (_left(run) - count) + i,
+                )
                 arguments = f"{step.word(ADDRESSES)}, i64 {unit}, i64 {previous.get()}, {scratch}"
                 fn.do(f"call void {step.word(KERNEL).load_ptr().base}({arguments})")
                 previous.set(unit)

@@ -39,7 +39,9 @@ class Combine(Kernel):
             for v in fn.loop(ceil_div(channels, lanes), unroll=channels <= 4 * lanes):
                 channel = least(v * lanes, channels - lanes)  # the last vector overlaps the one before
                 values = []
-                for layout, origin in zip((self.source, *self.others), (call.source, *call.extras), strict=True):
+                for layout, origin in zip(
+                    (self.source, *self.others), (call.source, *call.extras), strict=True
+                ):
                     cell = layout.at(origin, y // self.zoom, x // self.zoom, channel)
                     values.append(cell.load(lanes) if layout.channel else cell.broadcast(lanes))
                 value = reduce(operator.mul if self.product else operator.add, values)

@@ -28,7 +28,6 @@ class Winograd(Convolution):
     vectors: int  # across a register tile
     stack: int  # tiles down a register tile
     blocks: int
-    prefetch: bool
 
     @property
     def name(self) -> str:
@@ -162,7 +161,10 @@ class Winograd(Convolution):
             rows = 0 if layout.ring else ceil_div(self.block * patch.height, parts)
             for row in (part * rows + i for i in call.fn.loop(rows)):
                 tile = stack * self.stack + row // patch.height
-                y, x = tile // self.grid[1] * patch.height + row % patch.height, tile % self.grid[1] * patch.width
+                y, x = (
+                    tile // self.grid[1] * patch.height + row % patch.height,
+                    tile % self.grid[1] * patch.width,
+                )
                 for line in call.fn.loop(ceil_div(patch.channels, LINE), unroll=patch.channels <= 4 * LINE):
                     for j in range(patch.width):
                         layout.at(origin, y, x + j, line * LINE).prefetch(write=layout is self.out)
@@ -170,7 +172,14 @@ class Winograd(Convolution):
         patch = Shape(self.panel, down // self.finish.pool, across // self.finish.pool)
         fetch(self.out, call.out + panel * self.panel, start, patch, position, self.positions)
         if self.finish.residual:
-            fetch(self.finish.residual, call.extras[0] + panel * self.panel, start, patch, position, self.positions)
+            fetch(
+                self.finish.residual,
+                call.extras[0] + panel * self.panel,
+                start,
+                patch,
+                position,
+                self.positions,
+            )
         if self.source.shape.size > FAR:  # the next block's inputs, from the first row that this one lacks
             stride, part = self.window.stride[0], panel * self.positions + position
             patch = Shape(self.source.shape.channels, down * stride, across * stride)
@@ -191,13 +200,20 @@ class Winograd(Convolution):
                     cell.store(total)
 
     def multiply_stack(
-        self, scratch: Ptr, chunk: Index, position: Index, stack: Index, matrix: Ptr, depth: Index, ahead: Ahead
+        self,
+        scratch: Ptr,
+        chunk: Index,
+        position: Index,
+        stack: Index,
+        matrix: Ptr,
+        depth: Index,
+        ahead: Ahead,
     ) -> Iterator[tuple[Ptr, Vec]]:
         """One register tile's sums, each with its place among the products."""
         fn, tiles = scratch.fn, [stack * self.stack + t for t in range(self.stack)]
         sums = [[Sum(fn.constant(0, self.lanes)) for _ in range(self.vectors)] for _ in tiles]
         rows = [scratch + self.input(chunk, position, tile) for tile in tiles]
-        multiply(fn, sums, rows, matrix, depth, self.lanes, ahead if self.prefetch else None)
+        multiply(fn, sums, rows, matrix, depth, self.lanes, ahead)
         for tile, totals in zip(tiles, sums, strict=True):
             for v, total in enumerate(totals):
                 yield scratch + self.product(position, tile) + v * self.lanes, total.get()
