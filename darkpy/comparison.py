@@ -121,7 +121,7 @@ def _take_turn(model: Model, x: Array) -> list[tuple[float, Trace]]:
 def _summary(model: Model, x: Array, turns: list[list[tuple[float, Trace]]]) -> Run:
     totals, traces = zip(*(each for turn in turns for each in turn), strict=True)
     steps = {
-        layer: {step: median(trace.seconds[layer][step] for trace in traces) for step in names}
+        layer: {step: median(trace.seconds[layer].get(step, 0.0) for trace in traces) for step in names}
         for layer, names in traces[0].seconds.items()
     }
     time.sleep(PAUSE)

@@ -61,10 +61,13 @@ class Tree(NamedTuple):
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, eq_default=False)
 class _Record:
-    """Subclasses are frozen dataclasses that compare by identity, so that a layer can be a dict key."""
+    """Like a frozen dataclass that compares by identity, which would add 9 ms to every start."""
 
-    def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+    def __init__(self, **fields: object) -> None:
+        vars(self).update(fields)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"{name} cannot be changed")
 
 
 class Layer(_Record):

@@ -1,5 +1,6 @@
 """The `darkpy` command. Each subcommand is a module of the same name, imported when it is asked for."""
 
+import gc
 import io
 import logging
 import os
@@ -50,6 +51,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # start-up makes many objects and no garbage
     # A file name that is not UTF-8 goes back out as the bytes that came in.
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
@@ -62,3 +64,5 @@ def main() -> None:
     except OSError as error:  # files explain their own failures, so this is usually a full disk under stdout
         report("Error", error)
         os._exit(1)  # a normal exit would try the unwritten output again, and complain
+    finally:
+        gc.freeze()  # nor need Python search them all for cycles on its way out

@@ -84,7 +84,8 @@ def to_tensor(pixels: Pixels, placement: Placement) -> Array:
 
     def across(rows: Pixels) -> Array:
         left, right = (rows.take(x.cells + i, axis=1, mode="clip").transpose(2, 0, 1) for i in (0, 1))
-        return blend(left.astype(np.float32, order="C"), right.astype(np.float32, order="C"), x.mix)
+        mixed: Array = blend(left.astype(np.float32, order="C"), right.astype(np.float32, order="C"), x.mix)
+        return mixed
 
     above, below = (across(pixels.take(y.cells + i, axis=0, mode="clip")) for i in (0, 1))
     tensor = np.full((pixels.shape[2], *placement.canvas[::-1]), MARGIN, np.float32)

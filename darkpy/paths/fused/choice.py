@@ -94,8 +94,10 @@ def _tiles(task: Task) -> set[tuple[int, int]]:
     def products(side: int, length: int) -> int:
         return ceil_div(length * pool, side) * ((side - 1) * stride + 3)
 
-    sides = (sorted(range(2, 7, pool), key=lambda side: products(side, n))[:2] for n in task.out.shape[1:])
-    return {(2, 2), (4, 4), *product(*sides)}
+    down, across = (
+        sorted(range(2, 7, pool), key=lambda side: products(side, n))[:2] for n in task.out.shape[1:]
+    )
+    return {(2, 2), (4, 4), *product(down, across)}
 
 
 def _winograd(task: Task, tile: tuple[int, int], target: Target, threads: int) -> Iterator[Option]:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from darkpy.graph import Graph, Layer
 from darkpy.paths.fused.fusion import jobs
 from darkpy.paths.fused.kernels.base import MOST_EXTRAS, Layout
-from darkpy.paths.fused.kernels.chain import Chain, ring_rows
 from darkpy.paths.fused.kernels.border import Border, Bordered
+from darkpy.paths.fused.kernels.chain import Chain, ring_rows
 from darkpy.paths.fused.kernels.transpose import Transpose
 from darkpy.paths.fused.steps import FIRST_OUTPUT, Step, steps_for
 from darkpy.paths.fused.storage import Buffer, View, allot, place

@@ -98,6 +98,16 @@ class Function:
             with self.when(index + 1 < count, then_go_to=top):
                 pass
 
+    def long_loop(self, count: Index) -> Iterator[Index]:
+        """A loop whose body has dozens of addresses. LLVM is kept from seeing its counter, or it would spend
+        half of the whole compile on choosing how to step each of them."""
+        hidden = self.slot("i64")
+        for index in self.loop(count):
+            if isinstance(index, Int):
+                self.do(f"store volatile i64 {index}, ptr {hidden}")
+                index = Int(self, self.value(f"load volatile i64, ptr {hidden}"))
+            yield index
+
     # What activations are made of, beside arithmetic
 
     def maximum(self, a: Vec, b: Vec | float) -> Vec:

@@ -23,8 +23,8 @@ class Depthwise(Convolution):
 
     def emit(self, call: Call) -> None:
         for start, count, size in runs(self.out.shape.width, self.pixels):
-            for i in call.fn.loop(count):
-                for panel in call.fn.loop(self.panels):
+            for i in call.fn.long_loop(count):
+                for panel in call.fn.long_loop(self.panels):
                     self.tile(call, [start + i * size + k for k in range(size)], panel)
 
     def tile(self, call: Call, xs: list[Index], panel: Index) -> None:

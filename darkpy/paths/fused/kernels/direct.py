@@ -75,16 +75,26 @@ class Direct(Convolution):
             self.row(call, y, call.unit // self.band % self.panels)
 
     def row(self, call: Call, y: Index, panel: Index) -> None:
-        width, steps = self.out.shape.width, self.panel_weights // self.panel
-        across = ceil_div(width, self.pixels)
-        before, ahead = 0, None
-        for start, count, size in runs(width, self.pixels):
-            for i in call.fn.loop(count):
-                if self.band:  # the band's tiles share the fetching of the next panel
-                    pace, tile = ceil_div(self.panel, self.band * across), y % self.band * across + before + i
-                    ahead = Ahead(self.weights(call, panel + 1) + tile * (steps * pace), pace)
-                self.tile(call, y, [start + i * size + k for k in range(size)], panel, ahead)
+        before = 0
+        for start, count, size in runs(self.out.shape.width, self.pixels):
+            for i in call.fn.long_loop(count):
+                xs = [start + i * size + k for k in range(size)]
+                self.tile(call, y, xs, panel, self.ahead(call, y, xs, before + i, panel))
             before += count
+
+    def ahead(self, call: Call, y: Index, xs: list[Index], tile: Index, panel: Index) -> Ahead | None:
+        """What a row's tile should fetch for later: its share of the next panel, or of a large input."""
+        steps, width = self.panel_weights // self.panel, self.out.shape.width
+        if self.band:
+            across = ceil_div(width, self.pixels)
+            pace, share = ceil_div(self.panel, self.band * across), y % self.band * across + tile
+            return Ahead(self.weights(call, panel + 1), pace).after(share * steps)
+        if self.window.size == (1, 1) and self.source.shape.size > FAR // 2 and not self.source.ring:
+            pace = ceil_div(len(xs) * self.source.pixel, steps * self.panels)
+            lead = 3 * len(xs) if self.panels == 1 else width  # the other panels go over this row again
+            start = self.tap(call, self.finish.cells(y, xs[0] + lead)[0], 0, 0, 0)
+            return Ahead(start, min(pace, 4 * LINE)).after(panel * steps)
+        return None
 
     def tile(self, call: Call, y: Index, xs: list[Index], panel: Index, ahead: Ahead | None) -> None:
         fn, (height, width), each = call.fn, self.window.size, self.finish.pool**2

@@ -16,7 +16,7 @@ from darkpy.paths.fused.kernels.base import FAR, LINE, Call, Layout, ceil_div, o
 from darkpy.paths.fused.kernels.convolution import Ahead, Convolution, multiply
 from darkpy.paths.fused.kernels.transform import gather, spread
 from darkpy.paths.fused.values import Index, Ptr, Vec, known, least, unequal
-from darkpy.paths.fused.vector import Function, Sum
+from darkpy.paths.fused.vector import Sum
 
 
 @dataclass(frozen=True)
@@ -128,10 +128,10 @@ class Winograd(Convolution):
 
         # Unless this thread's last unit left this very block in the scratch.
         with fn.when(unequal((call.previous + self.panels) // self.panels, call.unit // self.panels + 1)):
-            for i in fn.loop(tiles):
+            for i in fn.long_loop(tiles):
                 self.transform_input(call, start * self.stack + i, call.scratch + self.input(0, 0, i))
         self.multiply_block(call, self.weights(call, panel), end - start)
-        for i in fn.loop(tiles):
+        for i in fn.long_loop(tiles):
             self.transform_output(call, start * self.stack + i, panel, call.scratch + self.product(0, i))
 
     def transform_input(self, call: Call, tile: Index, out: Ptr) -> None:
@@ -143,7 +143,7 @@ class Winograd(Convolution):
         ys = [least(top + i, height - 1) for i in range(len(down.b[0]))]
         xs = [least(left + j, width - 1) for j in range(len(across.b[0]))]
         (above, _, before, _), first = self.window.padding, self.input(0, 0, 0)
-        for v in call.fn.loop(ceil_div(self.source.shape.channels, self.lanes)):
+        for v in call.fn.long_loop(ceil_div(self.source.shape.channels, self.lanes)):
             channel = v * self.lanes
             cells = [[self.source.at(call.source, y - above, x - before, channel) for x in xs] for y in ys]
             rows = [spread(across.b, [cell.load(self.lanes) for cell in row]) for row in cells]
@@ -153,7 +153,7 @@ class Winograd(Convolution):
                     (out + (self.input(chunk, i * len(across.b) + j, 0) - first + lane)).store(value)
 
     def fetch_ahead(self, call: Call, position: Index) -> None:
-        """The transforms do little but move data, so they would wait for memory. Fetch it while multiplying."""
+        """The transforms do little but move data, so they would wait for memory. Fetch it meanwhile."""
         (start, end), panel, (down, across) = self.stacks_of(call.unit), call.unit % self.panels, self.tile
 
         def fetch(layout: Layout, origin: Ptr, stack: Index, patch: Shape, part: Index, parts: int) -> None:
@@ -223,7 +223,9 @@ class Winograd(Convolution):
         high, wide = self.tile[0] // pool, self.tile[1] // pool
         ys = [least(tile // self.grid[1] * high + i, height - 1) for i in range(high)]
         xs = [least(tile % self.grid[1] * wide + j, width - 1) for j in range(wide)]
-        for v in call.fn.loop(least(self.vectors, ceil_div(self.filters, self.lanes) - panel * self.vectors)):
+        for v in call.fn.long_loop(
+            least(self.vectors, ceil_div(self.filters, self.lanes) - panel * self.vectors)
+        ):
             channel, n = panel * self.panel + v * self.lanes, len(across.b)
             cells = [products + self.product(p, 0) + v * self.lanes for p in range(self.positions)]
             columns = [gather(down.a, [cell.load(self.lanes) for cell in cells[j::n]]) for j in range(n)]
