@@ -13,7 +13,7 @@ import click
 
 from darkpy.errors import DarkpyError, DarkpyWarning, suggest
 
-COMMANDS = ("detect", "compare", "convert", "models")
+COMMANDS = ("detect", "classify", "eval", "info", "compare", "convert", "models")
 INTERRUPTED = 130  # as shells report a program that Ctrl-C ended
 
 
