@@ -28,3 +28,14 @@ def explained(subject: object) -> Iterator[None]:
         raise DarkpyError(f"{subject}: {error.strerror or error}") from error
     except MemoryError as error:
         raise DarkpyError(f"{subject}: not enough memory") from error
+
+
+@contextmanager
+def needs(extra: str) -> Iterator[None]:
+    """Around the import of what an optional extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        package = (error.name or extra).partition(".")[0]
+        advice = f"install darkpy with its extra, as in `pip install '.[{extra}]'` in a clone"
+        raise DarkpyError(f"this needs the package {package}: {advice}") from error
