@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from darkpy.errors import DarkpyError
@@ -53,10 +54,7 @@ def read_model(
 ) -> ModelData:
     """Find, read and check a model's files. The arguments are those of `load`."""
     size = checked_size(size)
-    given = [as_path(file) for file in (model, weights) if file is not None]
-    if archive := next((file for file in given if file.suffix.lower() in SUFFIXES), None):
-        if len(given) > 1:
-            raise DarkpyError(f"{archive} holds both a cfg and weights; give it alone as the model")
+    if archive := archive_among(model, weights):
         data = ModelData(*read_archive(archive, size))
         return data if names is None else data._replace(names=names_for(data.graph, names))
 
@@ -69,6 +67,14 @@ def read_model(
         raise DarkpyError(f"{files.cfg} has no {files.cfg.stem}.weights beside it; {advice}")
     stored = read_weights(files.weights, graph)
     return ModelData(cfg, graph, stored, names_for(graph, files.names if names is None else names))
+
+
+def archive_among(model: PathLike | None, weights: PathLike | None) -> Path | None:
+    given = [as_path(file) for file in (model, weights) if file is not None]
+    archive = next((file for file in given if file.suffix.lower() in SUFFIXES), None)
+    if archive and len(given) > 1:
+        raise DarkpyError(f"{archive} holds both a cfg and weights; give it alone as the model")
+    return archive
 
 
 def names_for(graph: Graph, names: Names | None) -> list[str] | None:

@@ -49,6 +49,11 @@ def slots(graph: Graph, norm_bias: bool = True) -> Iterator[Slot]:
                 yield layer, name, shape
 
 
+def read_header(file: Path) -> Header:
+    with explained(file), file.open("rb") as stream:
+        return _header(stream.read(512), file)
+
+
 def read_weights(file: Path, graph: Graph) -> Weights:
     with explained(file), file.open("rb") as stream:
         return parse_weights(stream, graph, file)
