@@ -1,0 +1,57 @@
+"""`map` on several threads."""
+
+import threading
+from collections.abc import Callable, Generator, Iterable
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+AHEAD = 4  # results a worker that may wait for their turn, so that one slow item idles nobody
+
+
+def ordered(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Generator[Result, None, None]:
+    """Like `map`, in order and in constant memory. An exception comes out at its item's turn.
+
+    A worker fetches its own item when it is free. So a live source is read at the last moment, and
+    finished results come out while the source has nothing new. Closing the iterator stops the workers.
+    """
+    if workers == 1:
+        yield from map(function, items)
+        return
+    from concurrent.futures import Future
+    from queue import SimpleQueue
+
+    source, fetching, stopped = iter(items), threading.Lock(), threading.Event()
+    room = threading.Semaphore(AHEAD * workers)
+    turns: SimpleQueue[Future[Result]] = SimpleQueue()
+    busy = [threading.Lock() for _ in range(workers)]
+
+    def work(running: threading.Lock) -> None:
+        while room.acquire() and not stopped.is_set():
+            turn: Future[Result] = Future()
+            try:
+                with fetching:
+                    turns.put(turn)
+                    item = next(source)
+                with running:
+                    if not stopped.is_set():
+                        turn.set_result(function(item))
+            except BaseException as error:  # the source's StopIteration too
+                turn.set_exception(error)
+                return
+
+    try:
+        for running in busy:
+            threading.Thread(target=work, args=[running], name="darkpy worker", daemon=True).start()
+        while not isinstance((turn := turns.get()).exception(), StopIteration):
+            yield turn.result()
+            room.release()
+    finally:
+        stopped.set()
+        room.release(workers)
+        for running in busy:  # wait for calls under way, but not for a source that may never answer
+            with running:
+                pass

@@ -1,0 +1,136 @@
+"""From what a user names to frames: files, folders, patterns, a list on stdin, videos and streams."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from darkpy.errors import DarkpyError, explained, needs
+from darkpy.model import count
+from darkpy.system import PathLike
+from darkpy.vision.image import read_pixels
+from darkpy.vision.resize import Pixels
+
+if TYPE_CHECKING:
+    from darkpy.video import Timing
+
+IMAGES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm")
+VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".mpg", ".mpeg", ".ts", ".mts")
+VIDEOS += (".m2ts", ".3gp", ".ogv", ".mjpeg", ".h264", ".h265", ".y4m")
+
+Sources = PathLike | Iterable[PathLike]
+OnError = Callable[[DarkpyError], object] | None  # is told of a bad source, and the rest go on; None raises
+
+
+class Frame(NamedTuple):
+    name: str  # the file, spelt as it was given, or a stream's address without its password
+    read: Callable[[], Pixels]  # decodes the upright (H, W, 3) RGB pixels, on whichever thread calls it
+    number: int | None = None  # in a video, from 0
+    timing: "Timing | None" = None
+
+    @property
+    def time(self) -> float | None:
+        """Seconds from the start of the video."""
+        return float(self.timing.start) if self.timing else None
+
+
+def frames(sources: Sources, every: int = 1, on_error: OnError = None) -> Iterator[Frame]:
+    """Each image, and one in `every` frames of each video, lazily and in a stable order."""
+    every = count("every", every)
+    return (frame for file in files(sources, on_error) for frame in frames_of(file, every, on_error))
+
+
+def frames_of(file: str, every: int = 1, on_error: OnError = None) -> Iterator[Frame]:
+    if not is_video(file):
+        yield Frame(file, partial(read_pixels, file))
+        return
+    with reported(on_error):
+        with needs("video"):
+            from darkpy.video import read_video
+        yield from read_video(file, every)
+
+
+def files(sources: Sources, on_error: OnError = None) -> Iterator[str]:
+    """The files and streams that `sources` stand for. "-" is a list of sources on stdin, one a line."""
+    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
+        if not isinstance(source, str | os.PathLike):
+            raise DarkpyError(f"a source must be a path or an address, not {type(source).__name__}")
+        for name in _lines() if source == "-" else [os.fspath(source)]:
+            with reported(on_error):
+                empty = True
+                for file in _expand(name, on_error):
+                    empty = False
+                    yield file
+                if empty:
+                    raise DarkpyError(f"{name}: no images or videos found")
+
+
+def is_stream(source: str) -> bool:
+    return "://" in source and bool(re.match(r"[A-Za-z][\w+]+://", source))
+
+
+def is_video(source: str) -> bool:
+    return source.lower().endswith(VIDEOS) or is_stream(source)
+
+
+def public_name(source: str) -> str:
+    """A camera's address often holds a password, before the host or in the query."""
+    return re.sub(r"\?.*", "", re.sub(r"(?<=://).*@", "", source)) if is_stream(source) else source
+
+
+@contextmanager
+def reported(on_error: OnError) -> Iterator[None]:
+    try:
+        yield
+    except DarkpyError as error:
+        if on_error is None:
+            raise
+        on_error(error)
+
+
+def _lines() -> Iterator[str]:
+    for line in sys.stdin.buffer:
+        if b"\0" in line:
+            raise DarkpyError("stdin must be a list of files in UTF-8, one a line")
+        if name := os.fsdecode(line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n")):
+            yield name if os.path.lexists(name) else name.strip()
+
+
+def _expand(source: str, on_error: OnError) -> Iterator[str]:
+    if is_stream(source):
+        yield source
+    elif not os.path.lexists(source) and re.search(r"[*?[]", source):
+        from glob import glob
+
+        for match in sorted(glob(os.path.expanduser(source), recursive=True)):  # noqa: PTH111, PTH207
+            if not Path(match).is_dir():
+                yield from filter(_is_media, [match])
+            elif "**" not in source:  # which has been through the folder itself
+                yield from _walk(match, on_error)
+    else:
+        with explained(source):
+            os.stat(source)  # noqa: PTH116, as Path("") would be the working folder
+        yield from _walk(source, on_error) if Path(source).is_dir() else [source]
+
+
+def _walk(folder: str, on_error: OnError, above: tuple[str, ...] = ()) -> Iterator[str]:
+    """Images and videos by name, then each subfolder. Hidden ones are left out, and links are followed."""
+    if (real := os.path.realpath(folder)) in above:
+        return
+    media: list[str] = []
+    folders: list[str] = []
+    with reported(on_error), explained(folder), os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.name.startswith("."):
+                (folders if entry.is_dir() else media).append(entry.path)
+    yield from sorted(filter(_is_media, media))
+    for inner in sorted(folders):
+        yield from _walk(inner, on_error, (*above, real))
+
+
+def _is_media(name: str) -> bool:
+    return name.lower().endswith(IMAGES + VIDEOS)

@@ -1,0 +1,117 @@
+"""Frames of video files and streams, through PyAV."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from functools import partial
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from darkpy import limits
+from darkpy.errors import DarkpyError
+from darkpy.sources import Frame, is_stream, public_name
+from darkpy.vision.resize import Pixels
+
+PATIENCE = 20  # seconds of silence after which a stream counts as lost
+USUAL_RATE = Fraction(25)
+
+
+class Timing(NamedTuple):
+    start: Fraction  # seconds
+    rate: Fraction  # the usual number of frames a second, of those that are taken
+    aspect: Fraction  # an upright pixel's width over its height
+
+
+class _Converter(threading.local):
+    """Setting one up costs more than using it, and it serves one thread at a time."""
+
+    def __init__(self) -> None:
+        self.reformat = VideoReformatter().reformat
+
+
+converter = _Converter()
+
+
+@contextmanager
+def ffmpeg_explained(subject: object) -> Iterator[None]:
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise DarkpyError(f"{subject}: {error.strerror}") from None  # its own text repeats any password
+
+
+def read_video(source: str, every: int) -> Iterator[Frame]:
+    name, remote = public_name(source), is_stream(source)
+    address, timeout = (source, PATIENCE) if remote else (f"file:{source}", None)  # a name may have a colon
+    with ffmpeg_explained(f"{name}: cannot be read as video"):
+        container = av.open(address, timeout=timeout, metadata_errors="replace")
+    decoded = _decode(container, name, every)
+    yield from _newest(decoded) if remote and not container.duration else decoded
+
+
+def _decode(container: av.container.InputContainer, name: str, every: int) -> Iterator[Frame]:
+    with container, ffmpeg_explained(f"{name}: the video breaks off"):
+        if not isinstance(stream := container.streams.best("video"), av.VideoStream):
+            raise DarkpyError(f"{name}: has no video track")
+        limits.PIXELS.check(stream.width * stream.height, name)
+        stream.thread_type = "AUTO"
+        rate, aspect = stream.guessed_rate or USUAL_RATE, stream.sample_aspect_ratio or Fraction(1)
+        number, origin, time = -1, None, -1 / rate
+        for number, picture in enumerate(container.decode(stream)):
+            stamp = None if picture.pts is None else picture.pts * (picture.time_base or 1 / rate)
+            if stamp is not None and (origin is None or stamp - origin <= time):  # the clock starts, or anew
+                origin = stamp - (time + 1 / rate)
+            time = time + 1 / rate if stamp is None or origin is None else stamp - origin
+            if number % every == 0:
+                turns = round(picture.rotation / 90) % 4
+                timing = Timing(time, rate / every, 1 / aspect if turns % 2 else aspect)
+                yield Frame(name, partial(_upright, picture, turns), number, timing)
+        if number < 0:
+            raise DarkpyError(f"{name}: the video has no frames")
+
+
+def _upright(picture: av.VideoFrame, turns: int) -> Pixels:
+    pixels = converter.reformat(picture, format="rgb24").to_ndarray()
+    if turns:  # NumPy moves whole pixels much faster than their bytes one by one
+        pixels = np.rot90(pixels.view("V3"), turns).copy().view(np.uint8)
+    return np.ascontiguousarray(pixels, np.uint8)
+
+
+def _newest(frames: Iterator[Frame]) -> Iterator[Frame]:
+    """Keep up with a live source on a thread, and drop the frames that nobody was ready for."""
+    waiting: deque[Frame] = deque(maxlen=1)
+    change, ended = threading.Condition(), list[Exception | None]()
+
+    def follow() -> None:
+        failure = None
+        try:
+            for frame in frames:
+                with change:
+                    if ended:
+                        break
+                    waiting.append(frame)
+                    change.notify()
+        except Exception as error:
+            failure = error
+        with change:
+            ended.append(failure)
+            change.notify()
+
+    threading.Thread(target=follow, name="darkpy stream", daemon=True).start()
+    try:
+        while True:
+            with change:
+                change.wait_for(lambda: waiting or ended)
+                if not waiting:
+                    break
+                frame = waiting.pop()
+            yield frame
+        if ended[0]:
+            raise ended[0]
+    finally:
+        ended.append(None)
