@@ -12,12 +12,12 @@ from darkpy.errors import DarkpyError, explained, suggest
 from darkpy.graph import Array, Arrays, Graph, Softmax
 from darkpy.paths import default_path, open_path
 from darkpy.system import usable_cpus
-from darkpy.vision import resize
+from darkpy.vision import resize, tiles
 from darkpy.vision.decode import Candidates, candidates
 from darkpy.vision.image import Picture, read_pixels
 from darkpy.vision.nms import corners, suppress
 from darkpy.vision.probabilities import absolute
-from darkpy.vision.resize import Placement, Size
+from darkpy.vision.resize import Pixels, Placement, Size
 from darkpy.vision.results import Classes, Detections
 
 
@@ -71,30 +71,39 @@ class Model:
         letterbox: bool | None = None,
         classes: Iterable[int | str] | None = None,
         agnostic_nms: bool = False,
+        tile: bool = False,
+        clip: bool = True,
         bgr: bool = False,
     ) -> Detections:
         """Find objects in a file, its bytes, a Pillow image or an (H, W, 3) uint8 RGB array.
 
         `letterbox` overrides the cfg's choice of margins or stretching. `classes` keeps only those names or
-        numbers. With `agnostic_nms`, boxes of different classes suppress each other too.
+        numbers. With `agnostic_nms`, boxes of different classes suppress each other too. `tile` also looks
+        at a large picture piece by piece, for small objects. Without `clip`, boxes may overhang the picture.
         """
         if not self.graph.heads:
             raise DarkpyError("this model has no detection head; use classify")
         threshold, nms = fraction("threshold", threshold), fraction("nms", nms)
         wanted = None if classes is None else self.class_ids(classes)
         keep_shape = self.graph.letterbox if letterbox is None else letterbox
-        tensors, placement = self._look(image, resize.letterbox if keep_shape else resize.stretch, bgr)
-        found = candidates(self.graph, tensors, threshold)
-        if wanted is not None:
-            keep = np.isin(found.classes, wanted)
-            found = Candidates(found.boxes[keep], found.scores[keep], found.classes[keep])
+        place = resize.letterbox if keep_shape else resize.stretch
 
-        xyxy = corners(placement.to_picture(found.boxes))
-        rivals = np.zeros_like(found.classes) if agnostic_nms else found.classes
-        kept = suppress(xyxy, found.scores, rivals, nms, self.graph.heads[-1].nms_exponent)
-        pixels = xyxy[kept].clip(0, 1) * np.array(placement.picture * 2, np.float32)
-        ids = found.classes[kept]
-        return Detections(ids, found.scores[kept], self.labels(ids), pixels, placement.picture)
+        def find(view: Pixels) -> Candidates:
+            tensors, placement = self._look(view, place)
+            boxes, scores, ids = candidates(self.graph, tensors, threshold)
+            if wanted is not None:
+                keep = np.isin(ids, wanted)
+                boxes, scores, ids = boxes[keep], scores[keep], ids[keep]
+            xyxy = corners(placement.to_picture(boxes))
+            rivals = np.zeros_like(ids) if agnostic_nms else ids
+            kept = suppress(xyxy, scores, rivals, nms, self.graph.heads[-1].nms_exponent)
+            return Candidates(xyxy[kept], scores[kept], ids[kept])
+
+        pixels = read_pixels(image, self.graph.input.channels, bgr)
+        size = pixels.shape[1], pixels.shape[0]
+        xyxy, scores, ids = tiles.search(pixels, self.size, find, agnostic_nms) if tile else find(pixels)
+        xyxy = (xyxy.clip(0, 1) if clip else xyxy) * np.array(size * 2, np.float32)
+        return Detections(ids, scores, self.labels(ids), xyxy, size)
 
     def classify(
         self, image: Picture, top: int = 5, *, letterbox: bool = False, bgr: bool = False
@@ -103,7 +112,8 @@ class Model:
         if self.graph.heads:
             raise DarkpyError("this model is a detector; use detect")
         top = count("top", top)
-        tensors, _ = self._look(image, resize.letterbox if letterbox else resize.centre_crop, bgr)
+        pixels = read_pixels(image, self.graph.input.channels, bgr)
+        tensors, _ = self._look(pixels, resize.letterbox if letterbox else resize.centre_crop)
         scores = tensors[0].ravel()
         ids = np.arange(len(scores))
         for layer in self.graph.layers:
@@ -129,9 +139,8 @@ class Model:
         return ids
 
     def _look(
-        self, image: Picture, place: Callable[[Size, Size], Placement], bgr: bool
+        self, pixels: Pixels, place: Callable[[Size, Size], Placement]
     ) -> tuple[list[Array], Placement]:
-        pixels = read_pixels(image, self.graph.input.channels, bgr)
         placement = place((pixels.shape[1], pixels.shape[0]), self.size)
         with explained("running the model"):
             return self.engine.forward_image(pixels, placement), placement

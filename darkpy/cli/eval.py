@@ -1,0 +1,163 @@
+"""`darkpy eval`."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+import darkpy
+from darkpy.cli.options import model_options, path_option
+from darkpy.cli.table import table
+from darkpy.errors import explained
+from darkpy.evaluation.curves import Counts, Curve
+from darkpy.evaluation.darknet import mean_ap
+from darkpy.evaluation.instances import read_instances
+from darkpy.evaluation.labels import read_examples
+from darkpy.evaluation.run import NMS, THRESHOLD
+from darkpy.formats.names import read_data
+
+FRACTION = click.FloatRange(0, 1)
+PLOTS = (".png", ".svg", ".pdf")
+TITLES = {"ap": "AP", "ap50": "AP50", "ap75": "AP75", "map": "mAP"}
+
+
+class Scores(NamedTuple):
+    summary: dict[str, Any]
+    classes: list[tuple[dict[str, Any], Curve]]
+
+
+@click.command()
+@click.argument("dataset", type=click.Path(path_type=Path))
+@click.option(
+    "--images",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The images of a COCO file.  [default: its folder]",
+)
+@model_options
+@path_option
+@click.option(
+    "--threshold",
+    type=FRACTION,
+    default=THRESHOLD,
+    metavar="T",
+    show_default=True,
+    help="Score the boxes whose confidence is above this.",
+)
+@click.option("--nms", type=FRACTION, default=NMS, metavar="T", show_default=True, help="As for detect.")
+@click.option("--letterbox/--stretch", default=None, help="How to fit the image.  [default: the cfg's]")
+@click.option("--tile", is_flag=True, help="Also look at large images piece by piece.")
+@click.option("--iou", type=FRACTION, metavar="T", help="The overlap that mAP asks for.  [default: 0.5]")
+@click.option(
+    "--points",
+    type=click.IntRange(0, 10_001),
+    metavar="N",
+    help="Sample mAP at N recalls, such as 11 or 101.  [default: 0, the exact area]",
+)
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@click.option(
+    "--plot",
+    "picture",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Draw precision against recall into this .png, .svg or .pdf.",
+)
+def eval(
+    dataset: Path,
+    images: Path | None,
+    iou: float | None,
+    points: int | None,
+    form: str,
+    picture: Path | None,
+    **options: Any,
+) -> None:
+    """Measure a model's accuracy on labelled images.
+
+    A COCO .json file gives COCO's AP. A .data file, a list of images or a folder with YOLO labels gives
+    Darknet's mAP.
+    """
+    is_coco = dataset.suffix.lower() == ".json"
+    if is_coco and (iou, points) != (None, None):
+        raise click.UsageError("COCO's AP fixes its own --iou and --points")
+    if images and not is_coco:
+        raise click.UsageError("--images goes with a COCO .json file")
+    with explained(dataset):  # these fail now, not after a download and a long run
+        dataset.stat()
+    if picture:
+        if picture.suffix.lower() not in PLOTS or not picture.parent.is_dir():
+            raise click.UsageError(f"--plot {picture} must be a .png, .svg or .pdf in a folder that exists")
+        from darkpy.evaluation.plot import plot
+
+    detecting = {key: options.pop(key) for key in ("threshold", "nms", "letterbox", "tile")}
+    iou = 0.5 if iou is None else iou
+    if is_coco:
+        scores = _coco(dataset, images or dataset.parent, options, detecting)
+    else:
+        scores = _darknet(dataset, iou, points or 0, options, detecting)
+
+    best = Curve.pooled([curve for _, curve in scores.classes]).best_f1(detecting["threshold"])
+    click.echo((_as_json if form == "json" else _as_text)(scores, best, detecting["threshold"]))
+    if picture:
+        plot(picture, [(row["name"], curve) for row, curve in scores.classes], best, iou)
+
+
+def _coco(file: Path, folder: Path, loading: dict[str, Any], detecting: dict[str, Any]) -> Scores:
+    from darkpy.evaluation.coco import coco_ap
+
+    instances = read_instances(file, folder)
+    figures, categories = coco_ap(darkpy.load(**loading), instances, **detecting)
+    classes = [
+        ({"category_id": i, "name": instances.categories[i], **own}, curve) for i, own, curve in categories
+    ]
+    return Scores({"images": len(instances.images), **figures}, classes)
+
+
+def _darknet(
+    dataset: Path, iou: float, points: int, loading: dict[str, Any], detecting: dict[str, Any]
+) -> Scores:
+    if not loading["names"] and dataset.suffix.lower() == ".data" and "names" in read_data(dataset):
+        loading = {**loading, "names": dataset}
+    model = darkpy.load(**loading)
+    examples = read_examples(dataset, model.graph.classes)
+    result = mean_ap(model, examples, iou, points, **detecting)
+    names = model.labels(range(model.graph.classes))
+    classes = [
+        ({"class_id": i, "name": names[i], "ap": ap}, curve)
+        for i, (ap, curve) in enumerate(zip(result.aps, result.curves, strict=True))
+    ]
+    return Scores({"images": len(examples), "iou": iou, "points": points, "map": result.map}, classes)
+
+
+def _as_json(scores: Scores, best: Counts, floor: float) -> str:
+    def record(counts: Counts) -> dict[str, float]:
+        return {"f1": counts.f1, "precision": counts.precision, "recall": counts.recall, **counts._asdict()}
+
+    classes = [
+        {**row, "objects": curve.truths, "best_f1": record(curve.best_f1(floor)) if curve.truths else None}
+        for row, curve in scores.classes
+    ]
+    return json.dumps({**scores.summary, "best_f1": record(best), "classes": classes}, ensure_ascii=False)
+
+
+def _as_text(scores: Scores, best: Counts, floor: float) -> str:
+    summary, present = scores.summary, [pair for pair in scores.classes if pair[1].truths]
+    keys = [key for key in TITLES if key in scores.classes[0][0]]
+    rows = []
+    for row, curve in present:
+        own, figures = curve.best_f1(floor), (f"{row[key]:.4f}" for key in keys)
+        threshold = f"{own.threshold:.3f}" if own.tp else "-"
+        rows.append((row["name"], curve.truths, *figures, f"{own.f1:.3f}", threshold))
+    lines = [table(("class", "objects", *map(TITLES.__getitem__, keys), "best F1", "at"), rows), ""]
+
+    figures_line = ", ".join(f"{TITLES[key]} {summary[key]:.4f}" for key in TITLES if key in summary)
+    lines.append(f"{figures_line} on {summary['images']} images and {best.tp + best.fn} objects")
+    if "map" in summary and (absent := len(scores.classes) - len(present)):
+        without = summary["map"] * len(scores.classes) / len(present)
+        lines.append(
+            f"Classes with no objects ({absent}) count as 0, as in Darknet; without them, {without:.4f}"
+        )
+    lines.append(
+        f"Best F1 {best.f1:.3f} at threshold {best.threshold:g}: precision {best.precision:.3f},"
+        f" recall {best.recall:.3f}, TP {best.tp}, FP {best.fp}, FN {best.fn}"
+    )
+    return "\n".join(lines)

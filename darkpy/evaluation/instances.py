@@ -1,0 +1,116 @@
+"""Data sets in COCO's form: one JSON file of images, categories and annotations."""
+
+import json
+import math
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from darkpy.errors import DarkpyError, DarkpyWarning, explained
+from darkpy.formats.text import refuse_impostor
+
+Record = dict[str, Any]
+FIELDS: dict[str, dict[str, Any]] = {
+    "images": {"id": int | str, "file_name": str},
+    "categories": {"id": int, "name": str},
+    "annotations": {"image_id": int | str, "category_id": int, "bbox": list},
+}
+
+
+class Instances(NamedTuple):
+    images: list[Path]
+    sizes: list[tuple[Any, Any]]  # as the file states them, if it does
+    categories: dict[int, str]  # in the order of their ids
+    annotations: list[Record]  # with `image_id` an index into `images`
+
+
+def read_instances(file: Path, folder: Path) -> Instances:
+    """Read and check a file whose images lie in `folder`."""
+    data = _parse(file)
+    index = {image["id"]: i for i, image in enumerate(data["images"])}
+    categories = dict(sorted((category["id"], category["name"]) for category in data["categories"]))
+    for part, distinct in ("images", index), ("categories", categories):
+        if len(distinct) < len(data[part]):
+            raise DarkpyError(f"{file}: two of its {part} have the same id")
+
+    annotations = []
+    for i, record in enumerate(data["annotations"]):
+        for key, known in ("image_id", index), ("category_id", categories):
+            if record[key] not in known:
+                raise DarkpyError(f"{file}: annotations[{i}] has the unknown {key} {record[key]!r}")
+        box, area = record["bbox"], record.get("area") or 0
+        if len(box) != 4 or not all(map(_is_number, [*box, area])) or min(*box[2:], area) < 0:
+            raise DarkpyError(
+                f"{file}: annotations[{i}] needs a bbox of x, y, width, height and a valid area"
+            )
+        crowd = record.get("iscrowd") in (1, "1")
+        annotations.append(annotation(index[record["image_id"]], record["category_id"], box, iscrowd=crowd))
+        annotations[-1]["area"] = area or annotations[-1]["area"]  # a mask's is less than its box's
+
+    images = [_find(image["file_name"], folder) for image in data["images"]]
+    sizes = [(image.get("width"), image.get("height")) for image in data["images"]]
+    return Instances(images, sizes, categories, annotations)
+
+
+def annotation(image: int, category: int, box: Sequence[float], **more: object) -> Record:
+    return {"image_id": image, "category_id": category, "bbox": box, "area": box[2] * box[3], **more}
+
+
+def match_classes(names: Sequence[str], instances: Instances) -> dict[int, int]:
+    """The category of each class that has one."""
+    used = {record["category_id"] for record in instances.annotations}
+    ours = [name.casefold() for name in names]
+    every = {i: name.strip().casefold() for i, name in instances.categories.items()}
+    labelled = {i: name for i, name in every.items() if i in used}  # exporters add an empty parent category
+    for theirs in every, labelled:
+        # Order is trusted only if no name contradicts it.
+        pairs = zip(ours, theirs.values(), strict=True)
+        if len(ours) == len(theirs) and all(a == b or (b not in ours) for a, b in pairs):
+            return dict(enumerate(theirs))
+
+    by_name = {name: i for theirs in (every, labelled) for i, name in theirs.items()}
+    matched = {i: by_name[name] for i, name in enumerate(ours) if name in by_name}
+    unknown = [instances.categories[i] for i in labelled if i not in matched.values()]
+    some = ", ".join(map(repr, unknown[:5])) + ", ..." * (len(unknown) > 5)
+    if len(unknown) == len(labelled):
+        counts = f"its {len(names)} classes cannot be matched by order to {len(every)} categories"
+        raise DarkpyError(f"the model has no class named {some}, and {counts}; give it names that match")
+    if unknown:
+        advice = (
+            f"{len(unknown)} of {len(labelled)} categories are not scored, as the model has no class named"
+        )
+        warnings.warn(f"{advice} {some}", DarkpyWarning, stacklevel=2)
+    return matched
+
+
+def _parse(file: Path) -> dict[str, list[Record]]:
+    with explained(file):
+        text = file.read_bytes()
+        try:
+            data = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            refuse_impostor(text, file, "COCO")
+            raise DarkpyError(f"{file} is not valid JSON: {error}") from None
+    for part, fields in FIELDS.items():
+        if not isinstance(data, dict) or not isinstance(data.get(part), list) or not data[part]:
+            raise DarkpyError(f"{file} is not a COCO instances file: it lists no {part}")
+        for i, record in enumerate(data[part]):
+            for key, kind in fields.items():
+                if not isinstance(record, dict) or not isinstance(record.get(key), kind):
+                    raise DarkpyError(f"{file}: {part}[{i}] has no valid {key!r}")
+    return {part: data[part] for part in FIELDS}
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and abs(value) < math.inf
+
+
+def _find(written: str, folder: Path) -> Path:
+    """Labelling tools often write the folders of their own machine before the name."""
+    parts = Path(written.replace("\\", "/")).parts
+    with explained(folder):
+        for start in range(len(parts)):
+            if (image := folder.joinpath(*parts[start:])).is_file():
+                return image
+    raise DarkpyError(f"the image {written!r} is not in {folder}; name the images' folder with --images")
