@@ -66,7 +66,8 @@ class Team:
         ]
         for each in self.helpers:
             each.start()
-            weakref.finalize(self, each.dismiss)
+            # Not at exit, when a daemon thread's endless passes would keep the helper from ever leaving.
+            weakref.finalize(self, each.dismiss).atexit = False
 
     def run(self, steps: int, count: int) -> None:
         """Run `count` rows of a step table, from the address `steps`."""
