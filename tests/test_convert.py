@@ -68,6 +68,7 @@ def test_the_stored_form_is_the_documented_one():
             "header": {"major": 0, "minor": 2, "revision": 5, "seen": 0},
             "names": ["猫", "café"],
             "trees": [],
+            "layout": "oihw",
         }
         for i, name in enumerate(["bias", "weight", "running_mean", "running_var"]):
             assert np.array_equal(stored[f"layers.0.bn.{name}"], floats[8 * i :][:8])
@@ -121,7 +122,7 @@ def test_a_wrong_result_leaves_no_file(monkeypatch):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("m.weights m.txt", ".weights or .npz"),
+        ("m.weights m.txt", "must be one of .weights, .npz"),
         ("gone.npz x.weights", "gone.npz: No such file"),
         ("m.weights gone/x.npz", "x.npz: No such file"),
     ],

@@ -2,22 +2,36 @@
 
 import re
 import warnings
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from darkpy.agreement import TOLERANCE, difference, seeded_input
+from darkpy.convert.edits import first_layers, fold_norms
+from darkpy.convert.state_dict import read_state_dict
 from darkpy.errors import DarkpyError, DarkpyWarning, explained
-from darkpy.formats.archive import SUFFIXES, Archive, point_at_trees, read_trees, read_whole, write_archive
+from darkpy.formats.archive import (
+    LAYOUTS,
+    SUFFIXES,
+    Archive,
+    open_container,
+    point_at_trees,
+    read_trees,
+    read_whole,
+    write_archive,
+)
+from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
 from darkpy.formats.locate import as_path, locate
 from darkpy.formats.names import read_names
 from darkpy.formats.weights import read_weights, write_weights
 from darkpy.graph import Array
-from darkpy.loading import names_for, read_model
+from darkpy.loading import checked_size, names_for, read_model
 from darkpy.model import Model
 from darkpy.system import PathLike, replacing
+from darkpy.vision.resize import Size
+
+FORMATS = (".weights", *SUFFIXES, ".onnx")
 
 
 class Converted(NamedTuple):
@@ -31,21 +45,49 @@ def convert_model(
     *,
     cfg: PathLike | None = None,
     names: PathLike | None = None,
+    layout: str | None = None,
+    fold: bool = False,
+    layers: int | None = None,
+    raw: bool = False,
+    size: Size | int | None = None,
     force: bool = False,
 ) -> Converted:
-    """Write `source` in the format of `target`'s extension. A .weights file gets its cfg beside it."""
+    """Write `source` in the format of `target`'s extension. The keywords are the command's options."""
     target = as_path(target)
-    if target.suffix.lower() not in WRITERS:
-        raise DarkpyError(f"{target}: the extension picks the format, and must be {' or '.join(WRITERS)}")
-    model, sources = _read(source, cfg, names)
-    texts = _companions(model, target) if target.suffix.lower() == ".weights" else {}
+    kind = target.suffix.lower()
+    if layers is not None:  # a backbone goes by any name, such as yolov4.conv.137
+        if fold or kind in (*SUFFIXES, ".onnx"):
+            raise DarkpyError("--layers writes Darknet weights for the same cfg: no --fold, no other format")
+        kind = ".weights"
+    if kind not in FORMATS:
+        raise DarkpyError(
+            f"{target}: the extension picks the format, and must be one of {', '.join(FORMATS)}"
+        )
+    if (raw or size) and kind != ".onnx":
+        raise DarkpyError(f"--raw and --size are for .onnx files, and {target} is none")
+    if layout and (layout not in LAYOUTS or not (kind in SUFFIXES or (cfg and _is_container(source)))):
+        raise DarkpyError(f"--layout is {' or '.join(LAYOUTS)}, for a state dict SRC or an archive DST")
+    layout = layout or LAYOUTS[0]
+
+    original, sources = _read(source, cfg, names, layout, checked_size(size))
+    original = original if layers is None else first_layers(original, layers)
+    model = fold_norms(original) if fold else original
+    texts = _companions(model, target) if kind == ".weights" and layers is None else {}
     texts = {file: text for file, text in texts.items() if not _holds(file, text)}
     for file in target, *texts:
         _check_free(file, sources, force)
 
     with ExitStack() as drafts:
         draft = drafts.enter_context(replacing(target))
-        gap = difference(_run(model), _run(WRITERS[target.suffix.lower()](draft, model)))
+        if kind == ".onnx":
+            from darkpy.convert.onnx import check_onnx, write_onnx
+
+            write_onnx(draft, model, raw)
+            gap = check_onnx(draft, model.graph, _run(original), raw)
+        else:
+            back = _to_weights(draft, model) if kind == ".weights" else _to_archive(draft, model, layout)
+            # im2row folds by itself, so only im2col is a witness for --fold.
+            gap = difference(_run(original, "im2col" if fold else "im2row"), _run(back))
         if gap > TOLERANCE:
             raise DarkpyError(f"{target} was not written: its outputs differ from the source's by {gap:.2g}")
         for file, text in texts.items():
@@ -53,37 +95,52 @@ def convert_model(
     return Converted([target, *texts], gap)
 
 
+def partial(cfg: PathLike, weights: PathLike, out: PathLike, count: int, *, force: bool = False) -> Converted:
+    """Darknet's `partial`: write the weights of layers 0 to `count` - 1, to start a training from."""
+    return convert_model(weights, out, cfg=cfg, layers=count, force=force)
+
+
 def _to_weights(file: Path, model: Archive) -> Archive:
+    """Write the file, and return what it reads back as."""
     with file.open("wb") as stream:
         write_weights(stream, model.graph, model.weights)
     return model._replace(weights=read_weights(file, model.graph))
 
 
-def _to_archive(file: Path, model: Archive) -> Archive:
-    write_archive(file, model)
+def _to_archive(file: Path, model: Archive, layout: str) -> Archive:
+    write_archive(file, model, layout)
     with warnings.catch_warnings(action="ignore", category=DarkpyWarning):  # the source gave them already
         return read_whole(file)
 
 
-# Each writes a file and returns what it reads back from it.
-WRITERS: dict[str, Callable[[Path, Archive], Archive]] = {
-    ".weights": _to_weights,
-    **dict.fromkeys(SUFFIXES, _to_archive),
-}
+def _is_container(file: PathLike) -> bool:
+    return as_path(file).suffix.lower() in SUFFIXES
 
 
-def _read(source: PathLike, cfg: PathLike | None, names: PathLike | None) -> tuple[Archive, list[Path]]:
+def _read(
+    source: PathLike, cfg: PathLike | None, names: PathLike | None, layout: str, size: Size | None
+) -> tuple[Archive, list[Path]]:
     """The model, and the files that it came from."""
-    if (file := as_path(source)).suffix.lower() in SUFFIXES:
-        if cfg:
-            raise DarkpyError(f"{file} holds its own cfg, so {cfg} cannot be used with it")
-        model = read_whole(file)
+    file = as_path(source)
+    if file.suffix.lower() in (".pt", ".pth", ".onnx"):
+        advice = "save the state dict with safetensors.torch.save_file, and convert that with --cfg"
+        raise DarkpyError(f"{file}: darkpy does not read {file.suffix} files; {advice}")
+    if _is_container(file) and not cfg:
+        model = read_whole(file, size)
         if names:
             return model._replace(names=names_for(model.graph, names)), [file, as_path(names)]
         return model, [file]
     files = locate(cfg, source, names)
-    data = read_model(*files)
-    return Archive(*data, read_trees(data.cfg)), list(filter(None, files))
+    if _is_container(file):
+        with open_container(file) as container:
+            if container.description is not None:
+                raise DarkpyError(f"{file} holds its own cfg, so {cfg} cannot be used with it")
+            text = Cfg.read(files.cfg)
+            graph = build_graph(text, size)
+            data = text, graph, read_state_dict(container, graph, layout, file), names_for(graph, files.names)
+    else:
+        data = read_model(*files, size)
+    return Archive(*data, read_trees(data[0])), list(filter(None, files))
 
 
 def _companions(model: Archive, target: Path) -> dict[Path, str]:
@@ -116,5 +173,5 @@ def _check_free(file: Path, sources: list[Path], force: bool) -> None:
         raise DarkpyError(f"{file} exists; use --force to replace it")
 
 
-def _run(model: Archive) -> list[Array]:
-    return Model(model.graph, model.weights.arrays, path="im2row").forward(seeded_input(model.graph))
+def _run(model: Archive, path: str = "im2row") -> list[Array]:
+    return Model(model.graph, model.weights.arrays, path=path).forward(seeded_input(model.graph))

@@ -1,4 +1,4 @@
-"""A whole model in one file: named arrays in PyTorch's layout, and a JSON description.
+"""A whole model in one file: named arrays in PyTorch's layout or TensorFlow's, and a JSON description.
 
 docs/convert.md promises this form for ever. It asks a container only for arrays by name and for one text.
 """
@@ -7,8 +7,11 @@ import json
 import re
 import struct
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from darkpy import limits
 from darkpy.errors import DarkpyError
@@ -17,9 +20,10 @@ from darkpy.formats.cfg import Cfg, Option
 from darkpy.formats.names import fit_names
 from darkpy.formats.text import find_named, read_text
 from darkpy.formats.weights import Header, Weights, check_values, slots
-from darkpy.graph import Array, BatchNorm, Graph, Layer
+from darkpy.graph import Array, BatchNorm, Conv, Graph, Layer
 
-SUFFIXES = (".npz",)
+SUFFIXES = (".npz", ".safetensors")
+LAYOUTS = ("oihw", "hwio")
 VERSION = 1
 MODULES = {"convolutional": "conv", "connected": "linear", "local": "local", "shortcut": "shortcut"}
 NORM = {"scale": "weight", "bias": "bias", "mean": "running_mean", "variance": "running_var"}
@@ -36,10 +40,44 @@ class Archive(NamedTuple):
 class Container(Protocol):
     """An open file whose shapes can be checked before any array is read."""
 
-    description: bytes
+    description: bytes | None  # None unless darkpy wrote the file
     shapes: Mapping[str, tuple[int, ...]]
 
     def read(self, name: str) -> Array: ...
+
+
+def open_container(file: Path) -> AbstractContextManager[Container]:
+    if file.suffix.lower() == ".npz":
+        from darkpy.formats.npz import open_npz
+
+        return open_npz(file)
+    from darkpy.formats.safetensors import open_safetensors
+
+    return open_safetensors(file)
+
+
+def shape_in(layout: str, layer: Layer, key: str) -> tuple[int, ...]:
+    shape = layer.stored[key]
+    return (*shape[2:], shape[1], shape[0]) if _is_turned(layout, layer, key) else shape
+
+
+def to_layout(layout: str, layer: Layer, key: str, array: Array) -> Array:
+    if not (isinstance(layer, Conv) and _is_turned(layout, layer, key)):
+        return array
+    return array.reshape(layer.kernel).transpose(2, 3, 1, 0).reshape(shape_in(layout, layer, key))
+
+
+def from_layout(layout: str, layer: Layer, key: str, array: Array) -> Array:
+    if not (isinstance(layer, Conv) and _is_turned(layout, layer, key)):
+        return array
+    filters, channels, height, width = layer.kernel
+    turned = array.reshape(height, width, channels, filters).transpose(3, 2, 0, 1)
+    return np.ascontiguousarray(turned).reshape(layer.stored[key])
+
+
+def _is_turned(layout: str, layer: Layer, key: str) -> bool:
+    """[connected] turns as a convolution does, because TensorFlow flattens a map with its channels last."""
+    return layout == "hwio" and key == "weights" and isinstance(layer, Conv)
 
 
 def array_name(layer: Layer, key: str) -> str:
@@ -56,20 +94,24 @@ def read_archive(
 
 
 def read_whole(file: Path, size: tuple[int, int] | None = None) -> Archive:
-    from darkpy.formats.npz import open_npz
-
-    with open_npz(file) as container:
+    with open_container(file) as container:
+        if container.description is None:
+            advice = "if it is a state dict, use `darkpy convert` with --cfg"
+            raise DarkpyError(f"{file} is not a model that darkpy wrote: it has no 'darkpy' entry; {advice}")
         about = _description(container.description, file)
         cfg = Cfg(about["cfg"], file)
-        graph = _graph(cfg, about["trees"], size)
+        graph = graph_with_trees(cfg, about["trees"], size)
         names = fit_names(about["names"], graph, file)
-        weights = Weights(Header(**about["header"]), _arrays(container, graph, file))
+        weights = Weights(Header(**about["header"]), _arrays(container, graph, about["layout"], file))
     check_values(weights.arrays, file)
     return Archive(cfg, graph, weights, names, about["trees"])
 
 
-def write_archive(file: Path, model: Archive) -> None:
-    from darkpy.formats.npz import write_npz
+def write_archive(file: Path, model: Archive, layout: str = "oihw") -> None:
+    if file.suffix.lower() == ".npz":
+        from darkpy.formats.npz import write_npz as write
+    else:
+        from darkpy.formats.safetensors import write_safetensors as write
 
     header, arrays = model.weights
     about = {
@@ -78,9 +120,14 @@ def write_archive(file: Path, model: Archive) -> None:
         "header": header._asdict(),
         "names": model.names,
         "trees": model.trees,
+        "layout": layout,
     }
-    named = {array_name(layer, key): array for layer in arrays for key, array in arrays[layer].items()}
-    write_npz(file, json.dumps(about).encode(), named)
+    named = {
+        array_name(layer, key): to_layout(layout, layer, key, array)
+        for layer in arrays
+        for key, array in arrays[layer].items()
+    }
+    write(file, json.dumps(about).encode(), named)
 
 
 def read_trees(cfg: Cfg) -> list[str]:
@@ -90,9 +137,15 @@ def read_trees(cfg: Cfg) -> list[str]:
 
 def point_at_trees(cfg: Cfg, files: Sequence[object]) -> Cfg:
     """The cfg with its tree= lines naming other files."""
+    options = zip(_tree_options(cfg), files, strict=True)
+    return with_lines(cfg, {option.line: f"tree={file}" for option, file in options})
+
+
+def with_lines(cfg: Cfg, lines: Mapping[int, str]) -> Cfg:
+    """The cfg with other text on some lines, which count from 1."""
     parts = re.split(r"(\r\n|\r|\n)", cfg.text)  # a line, its end, the next line ...
-    for option, file in zip(_tree_options(cfg), files, strict=True):
-        parts[2 * (option.line - 1)] = f"tree={file}"
+    for number, text in lines.items():
+        parts[2 * (number - 1)] = text
     return cfg._replace(text="".join(parts))
 
 
@@ -100,7 +153,7 @@ def _tree_options(cfg: Cfg) -> list[Option]:
     return [s.options["tree"] for s in cfg.sections() if s.kind in ("softmax", "region") and s.text("tree")]
 
 
-def _graph(cfg: Cfg, trees: list[str], size: tuple[int, int] | None) -> Graph:
+def graph_with_trees(cfg: Cfg, trees: list[str], size: tuple[int, int] | None = None) -> Graph:
     """The stored trees stand in for the cfg's paths, so that an archive makes darkpy open no other file."""
     if len(trees) != (needed := len(_tree_options(cfg))):
         raise DarkpyError(f"{cfg.file} holds {len(trees)} trees, but its cfg needs {needed}")
@@ -121,6 +174,8 @@ def _description(data: bytes, file: Path) -> dict[str, Any]:
         if about["version"] != VERSION:
             found = f"{about['version']!r:.20}"
             raise DarkpyError(f"{file} has format version {found}; this darkpy reads version {VERSION}")
+        if about.setdefault("layout", "oihw") not in LAYOUTS:
+            raise ValueError(f"the layout {about['layout']!r:.20} is unknown")
         header = Header(**about["header"])
         header.layout.pack(*header)
         for text in [about["cfg"]] + about["trees"] + ([] if about["names"] is None else about["names"]):
@@ -132,17 +187,17 @@ def _description(data: bytes, file: Path) -> dict[str, Any]:
     return about
 
 
-def _arrays(container: Container, graph: Graph, file: Path) -> dict[Layer, dict[str, Array]]:
+def _arrays(container: Container, graph: Graph, layout: str, file: Path) -> dict[Layer, dict[str, Array]]:
     shapes = container.shapes
     norm_bias = any(array_name(n, "bias") in shapes for n in graph.layers if isinstance(n, BatchNorm))
-    wanted = {array_name(layer, key): (layer, key, shape) for layer, key, shape in slots(graph, norm_bias)}
-    for name, (layer, _, shape) in wanted.items():
-        if shapes.get(name) != shape:
+    wanted = {array_name(layer, key): (layer, key) for layer, key, _ in slots(graph, norm_bias)}
+    for name, (layer, key) in wanted.items():
+        if shapes.get(name) != (shape := shape_in(layout, layer, key)):
             found = f"has shape {shapes[name]}" if name in shapes else "is missing"
             raise DarkpyError(f"{file}: the array {name} {found}, but {layer} needs {shape}")
     if extra := sorted(shapes.keys() - wanted.keys()):
         raise DarkpyError(f"{file}: the array {extra[0][:80]!r} belongs to no layer of its cfg")
     arrays: dict[Layer, dict[str, Array]] = {}
-    for name, (layer, key, _) in wanted.items():
-        arrays.setdefault(layer, {})[key] = container.read(name)
+    for name, (layer, key) in wanted.items():
+        arrays.setdefault(layer, {})[key] = from_layout(layout, layer, key, container.read(name))
     return arrays

@@ -1,4 +1,4 @@
-"""NumPy's .npz as the container of an archive. Unlike np.load, this sees a shape before it allocates."""
+"""NumPy's .npz as a container of named arrays. Unlike np.load, this sees a shape before it allocates."""
 
 import zipfile
 import zlib
@@ -26,22 +26,27 @@ class Npz:
     def __init__(self, zipped: zipfile.ZipFile, file: Path) -> None:
         self.zipped, self.file = zipped, file
         self.entries = {entry.filename.removesuffix(".npy"): entry for entry in zipped.infolist()}
-        if DESCRIPTION not in self.entries:
-            raise DarkpyError(f"{file} is not a model that darkpy wrote: it has no {DESCRIPTION!r} entry")
-        DESCRIPTION_SIZE.check(max(self._shape(DESCRIPTION, np.uint8), default=0), file)
-        self.description = self._read(DESCRIPTION).tobytes()
+        self.description: bytes | None = None
+        if DESCRIPTION in self.entries:
+            shape, dtype = self._header(DESCRIPTION)
+            if len(shape) != 1 or dtype != np.uint8:
+                raise ValueError(f"{DESCRIPTION!r} is no row of bytes")
+            DESCRIPTION_SIZE.check(shape[0], file)
+            self.description = self._read(DESCRIPTION).tobytes()
         self.shapes: Mapping[str, tuple[int, ...]] = {
-            name: self._shape(name, np.float32) for name in self.entries if name != DESCRIPTION
+            name: self._header(name)[0] for name in self.entries if name != DESCRIPTION
         }
 
     def read(self, name: str) -> Array:
+        if (dtype := self._header(name)[1]).kind != "f":
+            raise DarkpyError(f"{self.file}: the array {name!r} is {dtype}, not float32")
         return np.ascontiguousarray(self._read(name), np.float32)
 
     def _read(self, name: str) -> NDArray[Any]:
         with self.zipped.open(self.entries[name]) as stream:
             return npy.read_array(stream, allow_pickle=False)
 
-    def _shape(self, name: str, expected: type) -> tuple[int, ...]:
+    def _header(self, name: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
         entry = self.entries[name]
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # others unpack unbounded
             raise ValueError(f"{name!r} is compressed in a way that NumPy does not use")
@@ -49,11 +54,7 @@ class Npz:
             if npy.read_magic(stream) != (1, 0):
                 raise ValueError(f"{name!r} is no plain array")
             shape, _, dtype = npy.read_array_header_1_0(stream)
-        if dtype.type is not expected:
-            raise DarkpyError(f"{self.file}: the array {name!r} is {dtype}, not {np.dtype(expected)}")
-        if name == DESCRIPTION and len(shape) != 1:
-            raise ValueError(f"{name!r} is no row of bytes")
-        return shape
+        return shape, dtype
 
 
 @contextmanager

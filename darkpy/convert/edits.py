@@ -1,0 +1,39 @@
+"""Changes to a model that is on its way to another file."""
+
+import warnings
+
+from darkpy.errors import DarkpyError, DarkpyWarning
+from darkpy.folding import folded
+from darkpy.formats.archive import Archive, graph_with_trees, with_lines
+from darkpy.formats.weights import Header, Weights
+from darkpy.graph import Conv, Graph
+
+
+def fold_norms(model: Archive) -> Archive:
+    """The same network with each layer's batch norm in its weights and bias. [batchnorm] sections stay."""
+    header, arrays = model.weights
+    with warnings.catch_warnings(action="ignore", category=DarkpyWarning):  # the source gave them already
+        lines = {
+            section.options[key].line: f"{key}=0"
+            for section in model.cfg.sections()
+            for key in ("batch_normalize", "cbn")
+            if section.kind in ("convolutional", "connected") and section.flag(key)
+        }
+        cfg = with_lines(model.cfg, lines)
+        graph = graph_with_trees(cfg, model.trees, (model.graph.input.width, model.graph.input.height))
+    moved = {}
+    for old, new in zip(model.graph.layers, graph.layers, strict=True):
+        if old.stored:
+            moved[new] = arrays[old]
+            if isinstance(old, Conv) and old.batch_norm:
+                weights, bias = folded(old, arrays)
+                moved[new] = {"bias": bias, "weights": weights.reshape(new.stored["weights"])}
+    return model._replace(cfg=cfg, graph=graph, weights=Weights(header, moved))
+
+
+def first_layers(model: Archive, count: int) -> Archive:
+    """Layers 0 to `count` - 1, under a new header that has seen no images. The cfg stays whole."""
+    if not 1 <= count <= (total := model.graph.layers[-1].number + 1):
+        raise DarkpyError(f"cannot keep {count} layers: {model.cfg.file} allows 1 to {total}")
+    graph = Graph(tuple(layer for layer in model.graph.layers if layer.number < count))
+    return model._replace(graph=graph, weights=Weights(Header(), model.weights.arrays))
