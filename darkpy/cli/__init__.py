@@ -14,6 +14,15 @@ import click
 from darkpy.errors import DarkpyError, DarkpyWarning, suggest
 
 COMMANDS = ("detect", "classify", "eval", "info", "compare", "convert", "models")
+DARKNET_COMMANDS = ("detector", "classifier", "partial")
+DARKNET_HELP = """\b
+Darknet's own forms work too, and each has its --help:
+  detect CFG WEIGHTS [IMAGE]
+  detector test DATA CFG WEIGHTS [IMAGE]
+  detector map DATA CFG WEIGHTS
+  classifier predict DATA CFG WEIGHTS [IMAGE]
+  partial CFG WEIGHTS OUT N
+"""
 INTERRUPTED = 130  # as shells report a program that Ctrl-C ended
 
 
@@ -28,9 +37,22 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:
-            ctx.fail(f"there is no command {cmd_name!r}{suggest(cmd_name, COMMANDS)}")
+            ctx.fail(f"there is no command {cmd_name!r}{suggest(cmd_name, COMMANDS + DARKNET_COMMANDS)}")
         command: click.Command = getattr(import_module(f"darkpy.cli.{cmd_name}"), cmd_name)
         return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        while args and args[0] in ("-nogpu", "-i"):  # Darknet's choice of a device often leads the line
+            args = args[2 if args[0] == "-i" else 1 :]
+        return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, *rest = args
+        if name in DARKNET_COMMANDS or (name == "detect" and rest and rest[0].lower().endswith(".cfg")):
+            return name, getattr(import_module(f"darkpy.cli.darknet.{name}"), name), rest
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings(action="default", category=DarkpyWarning):
@@ -44,7 +66,11 @@ class Commands(click.Group):
                 ctx.exit(INTERRUPTED)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=Commands,
+    epilog=DARKNET_HELP,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="darkpy-yolo", message="darkpy %(version)s")
 def cli() -> None:
     """Run Darknet (.cfg + .weights) models fast on a CPU."""

@@ -1,0 +1,48 @@
+"""`darkpy classifier predict`."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+
+import darkpy
+from darkpy.cli.darknet.flags import Family, data_file
+from darkpy.cli.darknet.images import image_paths, timed
+from darkpy.cli.detect import Failures
+from darkpy.cli.options import path_option
+from darkpy.errors import DarkpyError
+from darkpy.formats.names import read_data
+from darkpy.model import count
+from darkpy.vision.image import read_pixels
+
+
+@click.group(cls=Family)
+def classifier() -> None:
+    """Darknet's commands for classifiers."""
+
+
+@classifier.command()
+@click.argument("data", type=data_file)
+@click.argument("cfg")
+@click.argument("weights")
+@click.argument("image", required=False)
+@click.option(
+    "-t", "top", type=click.IntRange(0), metavar="K", help="How many.  [default: `top` in DATA, or 1]"
+)
+@path_option
+def predict(data: Path, cfg: str, weights: str, image: str | None, top: int | None, path: str | None) -> None:
+    """Name the likeliest classes of IMAGE, or of each image named on stdin."""
+    written = read_data(data).get("top", "1")
+    top = top or count(f"{data}: top", int(written) if written.isdecimal() else written)
+    model = darkpy.load(cfg, weights, names=data, path=path)
+    if model.graph.heads:
+        raise DarkpyError(f"{cfg} is a detector; use `detector test`")
+    failures = Failures()
+    for name in image_paths(image):
+        with failures.reported():
+            best = timed(name, read_pixels(name), partial(model.classify, top=top))
+            for label, confidence in zip(best.labels, best.confidence, strict=True):
+                print(f"{label}: {confidence:f}")
+    if failures.count:
+        sys.exit(1)

@@ -1,0 +1,76 @@
+"""`darkpy detector test` and `darkpy detector map`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import darkpy
+from darkpy.cli.darknet.detect import detection_flags, run_detector
+from darkpy.cli.darknet.flags import Family, data_file
+from darkpy.cli.options import path_option
+from darkpy.errors import DarkpyError
+from darkpy.model import fraction
+
+
+@click.group(cls=Family)
+def detector() -> None:
+    """Darknet's commands for detectors."""
+
+
+@detector.command()
+@click.argument("data", type=data_file)
+@click.argument("cfg")
+@click.argument("weights")
+@click.argument("image", required=False)
+@click.option("-thresh", default=0.25, metavar="T", show_default=True, help="Keep confidences above this.")
+@detection_flags
+def test(**arguments: Any) -> None:
+    """Find objects in IMAGE, or in each image named on stdin, and draw predictions.jpg."""
+    run_detector(**arguments)
+
+
+@detector.command("map")
+@click.argument("data", type=data_file)
+@click.argument("cfg")
+@click.argument("weights")
+@click.option("-thresh", default=0.25, metavar="T", show_default=True, help="For the counts, not for AP.")
+@click.option("-iou_thresh", default=0.5, metavar="T", show_default=True, help="A match overlaps by more.")
+@click.option("-points", default=0, metavar="N", help="Sample so many recalls.  [default: 0, the exact area]")
+@click.option("-letter_box", is_flag=True, help="Keep the images' proportions, whatever the cfg says.")
+@path_option
+def score(
+    data: Path,
+    cfg: str,
+    weights: str,
+    thresh: float,
+    iou_thresh: float,
+    points: int,
+    letter_box: bool,
+    path: str | None,
+) -> None:
+    """Measure mean average precision on the `valid` images of DATA."""
+    from darkpy.evaluation.darknet import average_iou, mean_ap
+    from darkpy.evaluation.labels import read_examples
+
+    thresh, iou_thresh = fraction("-thresh", thresh), fraction("-iou_thresh", iou_thresh)
+    model = darkpy.load(cfg, weights, names=data, path=path)
+    if not model.graph.heads:
+        raise DarkpyError(f"{cfg} has no detection head")
+    examples = read_examples(data, model.graph.classes)
+    result = mean_ap(model, examples, iou_thresh, points, letterbox=letter_box or None)
+
+    overall, names = result.overall, model.labels(range(model.graph.classes))
+    print(f"\n detections_count = {len(overall.scores)}, unique_truth_count = {overall.truths}  ")
+    for i, (name, ap, curve) in enumerate(zip(names, result.aps, result.curves, strict=True)):
+        own = curve.counts(thresh)
+        print(f"class_id = {i}, name = {name}, ap = {ap:.2%}   \t (TP = {own.tp}, FP = {own.fp}) ")
+    total, lead = overall.counts(thresh), f" for conf_thresh = {thresh:.2f},"
+    iou = 100 * average_iou(overall, thresh)
+    print(
+        f"\n{lead} precision = {total.precision:.2f}, recall = {total.recall:.2f}, F1-score = {total.f1:.2f} "
+    )
+    print(f"{lead} TP = {total.tp}, FP = {total.fp}, FN = {total.fn}, average IoU = {iou:.2f} % ")
+    method = f"{points} Recall-points" if points else "Area-Under-Curve for each unique Recall"
+    print(f"\n IoU threshold = {100 * iou_thresh:2.0f} %, used {method} ")
+    print(f" mean average precision (mAP@{iou_thresh:.2f}) = {result.map:f}, or {100 * result.map:.2f} % ")

@@ -1,0 +1,103 @@
+"""The files that `detector test` writes. Unlike Darknet's, none of them costs the user one of their own."""
+
+import io
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from darkpy.errors import DarkpyError, DarkpyWarning, explained
+from darkpy.system import replacing
+from darkpy.vision.draw import draw
+from darkpy.vision.resize import Pixels
+from darkpy.vision.results import Detections
+
+RESULTS = re.compile(rb"\s*(\[\s*([{\]]|$)|$)")  # how earlier results start, even those of a run cut short
+
+
+class Predictions:
+    """predictions.jpg, which each image's drawing replaces, unless that file is itself an input."""
+
+    def __init__(self) -> None:
+        self.target = Path("predictions.jpg")
+        self.spared: set[str] = set()
+        self.before: bytes | None = None  # what the first drawing replaced
+        self.drawn = b""
+
+    def spare(self, file: str | Path) -> None:
+        """Stdin may name the target only after it has been drawn over, so then its picture is put back."""
+        self.spared.add(_identity(file))
+        while _identity(self.target) in self.spared:
+            if self.before is not None and self._read() == self.drawn:
+                self._write(self.before)
+            self.target, self.before, self.drawn = self.target.with_suffix(".boxes.jpg"), None, b""
+
+    def draw(self, pixels: Pixels, found: Detections) -> None:
+        if not self.drawn:
+            self.before = self._read()
+        with explained(self.target):
+            draw(pixels, found).save(jpeg := io.BytesIO(), "JPEG", quality=90)
+        self._write(jpeg.getvalue())
+        self.drawn = jpeg.getvalue()
+
+    def _read(self) -> bytes | None:
+        with explained(self.target):
+            return self.target.read_bytes() if self.target.is_file() else None
+
+    def _write(self, data: bytes) -> None:
+        with replacing(self.target) as draft:
+            draft.write_bytes(data)
+
+
+def _identity(file: str | Path) -> str:
+    with suppress(ValueError):  # a NUL, which is reported when the image is read
+        return os.path.realpath(file).casefold()
+    return ""
+
+
+@contextmanager
+def json_list(path: Path) -> Iterator[Callable[[str], None]]:
+    """Yield a function that adds an item. The file is a whole list after each, however the run ends."""
+    with explained(path):
+        if path.is_file() and path.suffix.lower() != ".json":
+            with path.open("rb") as earlier:
+                if not RESULTS.match(earlier.read(64)):
+                    raise DarkpyError(f"-out {path} would replace a file that holds no earlier results")
+        file = path.open("wb")
+    end, separator = b"\n]", ""
+
+    def write(text: str) -> None:
+        with explained(path):
+            file.write(text.encode() + end * file.seekable())
+            file.flush()
+            if file.seekable():
+                file.seek(-len(end), os.SEEK_CUR)
+
+    def add(item: str) -> None:
+        nonlocal separator
+        write(separator + item)
+        separator = ", \n"
+
+    try:
+        write("[\n")
+        yield add
+    finally:
+        with explained(path), file:
+            if not file.seekable():  # a pipe can be given the end only once
+                file.write(end)
+
+
+def save_labels(image: str, text: str) -> None:
+    from darkpy.evaluation.labels import label_paths
+
+    target = label_paths(Path(image).absolute())[0]
+    if os.path.lexists(target):
+        warnings.warn(
+            f"{target} exists and is kept, so its new labels are not saved", DarkpyWarning, stacklevel=2
+        )
+        return
+    with replacing(target) as draft:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(text.encode())

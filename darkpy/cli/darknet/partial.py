@@ -1,0 +1,17 @@
+"""`darkpy partial`."""
+
+import click
+
+from darkpy import convert
+from darkpy.cli.darknet.flags import Form
+
+
+@click.command(cls=Form)
+@click.argument("cfg")
+@click.argument("weights")
+@click.argument("out")
+@click.argument("count", type=int, metavar="N")
+def partial(cfg: str, weights: str, out: str, count: int) -> None:
+    """Write the weights of layers 0 to N - 1 to OUT, as a start for training."""
+    convert.partial(cfg, weights, out, count)
+    click.echo(f"Wrote {out}", err=True)
