@@ -1,0 +1,97 @@
+"""A model as an ONNX file, and that file's answers in ONNX Runtime."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+
+from darkpy.agreement import difference, seeded_input
+from darkpy.errors import needs
+from darkpy.formats.archive import Archive
+from darkpy.graph import Array, Graph
+from darkpy.system import usable_cpus
+from darkpy.vision.decode import decode
+from darkpy.vision.nms import corners
+
+with needs("onnx"):
+    import onnxruntime
+    from onnx import ModelProto, TensorProto, ValueInfoProto, helper
+
+    from darkpy.convert.onnx.heads import write_head
+    from darkpy.convert.onnx.layers import write_layer
+    from darkpy.convert.onnx.tensor import Tensor, Writer
+
+OPSET, IR_VERSION = 13, 7  # old enough for every runtime
+INPUT = "images"
+
+
+def write_onnx(file: Path, model: Archive, raw: bool) -> None:
+    graph, opsets = model.graph, [helper.make_opsetid("", OPSET)]
+    proto = ModelProto(ir_version=IR_VERSION, opset_import=opsets, producer_name="darkpy")
+    proto.graph.name = "darknet"
+    helper.set_model_props(proto, _metadata(model, raw))
+    writer = Writer(proto.graph)
+    tensors = {graph.layers[0]: Tensor(writer, INPUT, graph.input)}
+    for layer in graph.needed_for(graph.outputs)[1:]:
+        writer.scope = f"layers.{layer.number}"
+        tensors[layer] = write_layer(
+            layer, [tensors[source] for source in layer.inputs], model.weights.arrays
+        )
+
+    outputs = {f"output{i}": tensors[layer] for i, layer in enumerate(graph.outputs)}
+    if graph.heads and not raw:
+        writer.scope = "decode"
+        heads = (write_head(head, tensors[head.inputs[0]], graph.input) for head in graph.heads)
+        boxes, scores = map(writer.concatenate, zip(*heads, strict=True))
+        outputs = {"boxes": boxes, "scores": scores}
+    proto.graph.input.append(_port(INPUT, graph.input))
+    for name, tensor in outputs.items():
+        proto.graph.node.append(helper.make_node("Identity", [tensor.name], [name]))
+        proto.graph.output.append(_port(name, tensor.shape))
+    file.write_bytes(proto.SerializeToString())
+
+
+def check_onnx(file: Path, graph: Graph, expected: list[Array], raw: bool) -> float:
+    """How far the file's outputs are from `expected`, which is darkpy's `forward` of the seeded input."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = usable_cpus()
+    # Optimising would copy every weight, to save nothing in a single run.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+    actual = [output[0] for output in session.run(None, {INPUT: seeded_input(graph)[None]})]
+    if raw or not graph.heads:
+        return difference(expected, actual)
+    return difference(_comparable(graph, *decoded(graph, expected)), _comparable(graph, *actual))
+
+
+def decoded(graph: Graph, tensors: list[Array]) -> tuple[Array, Array]:
+    """The `boxes` and `scores` that darkpy's own decoding gives for one picture."""
+    heads = (decode(head, x, graph.input, -math.inf) for head, x in zip(graph.heads, tensors, strict=True))
+    boxes, scores = map(np.concatenate, zip(*heads, strict=True))
+    return corners(boxes) * np.array(graph.input[:0:-1] * 2, np.float32), scores
+
+
+def _comparable(graph: Graph, boxes: Array, scores: Array) -> list[Array]:
+    """Noise gives vast boxes, which would hide any error, and tiny scores, which would magnify rounding."""
+    reach = 2 * max(graph.input[1:])
+    return [boxes.clip(-reach, reach), np.append(scores, np.float32(0.01))]
+
+
+def _port(name: str, shape: tuple[int, ...]) -> ValueInfoProto:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape])
+
+
+def _metadata(model: Archive, raw: bool) -> dict[str, str]:
+    graph = model.graph
+    about = {
+        "names": json.dumps(model.names),
+        "input": f"{'gray' if graph.input.channels == 1 else 'RGB'}, channels first, divided by 255",
+        "resize": ("letterbox" if graph.letterbox else "stretch") if graph.heads else "centre_crop",
+        "interpolation": "bilinear, corners aligned, no antialiasing; margins are 0.5",
+    }
+    if graph.heads:
+        about["nms_exponent"] = json.dumps(graph.heads[-1].nms_exponent)
+        if not raw:
+            about["boxes"] = "x1, y1, x2, y2 in the input's pixels, before NMS and clipping"
+    return about
