@@ -28,7 +28,7 @@ def described(graph):
         CLEAN.upper(),
         CLEAN.rstrip(),
         CLEAN.replace(b"[net]", b"[network]\nbatch=64\nsubdivisions=16").replace(b"convolutional", b"conv"),
-        CLEAN.replace(b"filters=8", b"filters=8.0\nfilters=9\ngroups="),
+        CLEAN.replace(b"filters=8", b"filters=8.0\nfilters=8.0\ngroups="),
         CLEAN.replace(b"mask=0,1", b"mask=0 1,\njitter=.3\nignore_thresh=.7"),
     ],
     ids=range(12),
@@ -104,6 +104,7 @@ def test_layers_that_do_not_fit(layers, message):
     ("line", "message"),
     [
         ("strides=2", "line 15: strides=2 .* did you mean 'stride'"),
+        ("stride=2\nstride=3", "line 15: stride=2 comes first, so stride=3 on line 16 is ignored"),
         ("........", r"line 15: '\.+' is not a \[section\] or key=value and is ignored"),
     ],
 )

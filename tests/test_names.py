@@ -63,6 +63,11 @@ def test_a_detector_needs_one_name_for_each_class(count):
         fit_names(["x"] * count, graph_of(DETECTOR), "list")
 
 
+def test_a_blank_line_among_the_names_is_pointed_out():
+    with pytest.raises(DarkpyError, match="line 2 is blank and counts as a name"):
+        fit_names(["a", "", "b"], graph_of(DETECTOR), "list")
+
+
 def test_a_classifiers_list_may_be_longer_but_not_shorter():
     graph = graph_of(net((2, 1, 1), "[softmax]"))
     assert fit_names(["a", "b", "c"], graph, "list") == ["a", "b"]

@@ -64,6 +64,7 @@ def test_the_order_of_arrays(layers, major, expected):
         (981, "has 3,944 bytes, but the cfg needs 3,948: it ends inside layer 3"),
         (491, "has 1,984 bytes, but the cfg needs 3,948: it ends inside layer 2"),
         (856, "3,444 bytes.* 3,948.* before layer 3 .* a backbone, not a trained detector"),
+        (0, "it ends after its header"),
         (983, "4 bytes are left after the last layer"),
     ],
 )
@@ -87,6 +88,7 @@ def test_weights_for_another_class_count(tmp_path, trained, said):
         (0, np.nan, "layer 0 .* nan in its bias"),
         (256, -np.inf, "layer 2 .* -inf in its scale"),
         (981, np.inf, "layer 3 .* has inf in its weights"),
+        (981, -1e20, r"layer 3 .* has -1e\+20 in its weights; the training probably diverged"),
         (24, -2e-5, "layer 0 .* negative variance -2e-05"),
     ],
 )
@@ -105,6 +107,8 @@ def test_values_that_would_spoil_every_answer(index, value, message):
         (b"", "empty"),
         (b"\n<!DOCTYPE html><html>", "a web page"),
         (b"version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
+        (b"<!-- sign in -->", "a web page"),
+        (bytes(3948), "filled with zeros"),
         (b"PK\x03\x04\0\0", "a zip archive or a PyTorch checkpoint"),
         (b"\x80\x02\x8a\x0a", "a Python pickle"),
         ("[net]".encode("utf-16"), "UTF-16"),
@@ -122,6 +126,10 @@ def test_a_file_in_the_wrong_role_or_missing(tmp_path):
         read_weights(cfg, GRAPH)
     with pytest.raises(DarkpyError, match="not a cfg file: it holds binary data"):
         Cfg.read(cfg.with_suffix(".weights"))
+    with pytest.raises(DarkpyError, match="it is text, starting b'404: Not Found'"):
+        parse([], header=b"404: Not Found")
+    with pytest.raises(DarkpyError, match="not a cfg file: give it as the names"):
+        Cfg.read(cfg.with_suffix(".data"))
     with pytest.raises(DarkpyError, match=r"gone\.weights: No such file"):
         read_weights(tmp_path / "gone.weights", GRAPH)
     with pytest.raises(DarkpyError, match="18 bytes, which is less than the header"):

@@ -38,6 +38,7 @@ class Section:
     file: Path
     line: int
     options: dict[str, Option] = field(default_factory=dict)
+    overruled: dict[str, Option] = field(default_factory=dict)  # a key's second, different value
     asked: set[str] = field(default_factory=set)  # so that a key that nothing read can be reported
 
     def place(self, key: str = "") -> str:
@@ -98,6 +99,8 @@ class Cfg(NamedTuple):
 
     @classmethod
     def read(cls, file: Path) -> "Cfg":
+        if file.suffix.lower() in (".data", ".names"):
+            raise DarkpyError(f"{file} is not a cfg file: give it as the names, and a cfg as the model")
         text = read_text(file, "cfg", errors="replace")  # only comments can hold anything but ASCII
         if "\0" in text:
             raise DarkpyError(f"{file} is not a cfg file: it holds binary data, as a weights file does")
@@ -107,7 +110,8 @@ class Cfg(NamedTuple):
         """[net], then one section for each layer."""
         limits.TEXT_FILE.check(len(self.text), self.file)
         sections: list[Section] = []
-        for number, raw in enumerate(lines_of(self.text), 1):
+        limits.CFG_LINES.check(len(lines := lines_of(self.text)), self.file)
+        for number, raw in enumerate(lines, 1):
             line = re.split("[#;]", raw, maxsplit=1)[0].strip()
             key, equals, value = (part.strip() for part in line.partition("="))
             if header := re.fullmatch(r"\[([^]]*)\]", line):
@@ -121,7 +125,9 @@ class Cfg(NamedTuple):
                 # Darknet passes over such a line, so the model was trained without it.
                 warnings.warn(f"{problem} and is ignored", DarkpyWarning, stacklevel=2)
             elif value:  # as in Darknet, an empty value means the default, and the first of two keys wins
-                sections[-1].options.setdefault(key.lower(), Option(value, number))
+                key, option = key.lower(), Option(value, number)
+                if sections[-1].options.setdefault(key, option).value != value:
+                    sections[-1].overruled[key] = option
         if len(sections) < 2 or sections[0].kind != "net":
             raise DarkpyError(f"{self.file} must hold a [net] section and then at least one layer")
         limits.LAYERS.check(len(sections) - 1, self.file)

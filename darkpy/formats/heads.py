@@ -5,6 +5,7 @@ from collections.abc import Callable
 from darkpy import graph
 from darkpy.formats.cfg import Section
 from darkpy.formats.site import Site
+from darkpy.formats.text import counted
 
 
 def anchors(s: Section, wanted: list[int]) -> tuple[tuple[float, float], ...]:
@@ -24,7 +25,7 @@ def require_input(site: Site, slots: int, entries: int, classes: int) -> None:
     """Check that the layer before a head gives `entries` values, then the classes, for each anchor."""
     needed, given = slots * (entries + classes), site.previous.shape.channels
     if given != needed:
-        formula = f"({classes} classes + {entries}) x {slots} anchors"
+        formula = f"({counted(classes, 'class')} + {entries}) x {counted(slots, 'anchor')}"
         feeder = site.sections[site.previous.number + 1]
         problem = f"gives {given} channels, but the [{site.section.kind}] on line {site.section.line} needs"
         raise feeder.error("filters", f"{problem} filters={needed}, which is {formula}")

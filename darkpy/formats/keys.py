@@ -64,3 +64,6 @@ def warn_of_unread(section: Section) -> None:
         if key not in known:
             problem = f"is no key of [{section.kind}] and is ignored{suggest(key, known)}"
             warnings.warn(str(section.error(key, problem)), DarkpyWarning, stacklevel=2)
+        elif key in section.asked and (later := section.overruled.get(key)):
+            problem = f"comes first, so {key}={later.value[:80]} on line {later.line} is ignored"
+            warnings.warn(str(section.error(key, problem)), DarkpyWarning, stacklevel=2)

@@ -47,8 +47,9 @@ def antialiased(site: Site, add: Callable[[tuple[int, int]], object]) -> None:
 def shared(site: Site, kernel: tuple[int, ...]) -> graph.Conv | None:
     if not site.section.text("share_index"):
         return None
-    number = site.referred("share_index")[0].number
-    owner = next(layer for layer in site.made if layer.number == number)
+    owner = site.referred("share_index")[0]
+    while owner.inputs[0].number == owner.number:  # back to the first layer of that section
+        owner = owner.inputs[0]
     if type(owner) is not graph.Conv or owner.kernel != kernel:
         raise site.section.error("share_index", f"names {owner}, which has no weights of shape {kernel}")
     return owner.shares or owner

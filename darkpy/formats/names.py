@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from darkpy.errors import DarkpyError
-from darkpy.formats.text import find_named, lines_of, read_text
+from darkpy.formats.text import counted, find_named, lines_of, read_text
 from darkpy.graph import Graph, Tree
 
 
@@ -34,7 +34,9 @@ def fit_names(names: list[str] | None, graph: Graph, source: object) -> list[str
     if names is None:
         return None
     if len(names) < graph.classes or (graph.heads and len(names) > graph.classes):
-        raise DarkpyError(f"{source} has {len(names)} names, but the model has {graph.classes} classes")
+        counts = f"{len(names)} names, but the model has {counted(graph.classes, 'class')}"
+        blank = f"; line {names.index('') + 1} is blank and counts as a name" if "" in names else ""
+        raise DarkpyError(f"{source} has {counts}{blank}")
     return names[: graph.classes]
 
 

@@ -6,10 +6,11 @@ from darkpy import limits
 from darkpy.errors import DarkpyError, explained
 
 IMPOSTORS = {
-    (b"<!doctype", b"<html", b"<?xml", b"<head"): "a web page; the download went wrong",
+    (b"<!doctype", b"<!--", b"<html", b"<?xml", b"<head"): "a web page; the download went wrong",
     (b"version https://git-lfs",): "a Git LFS pointer; fetch the real file with `git lfs pull`",
     (b"pk\x03\x04",): "a zip archive or a PyTorch checkpoint",
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "a Python pickle, such as a PyTorch checkpoint",
+    (bytes(512),): "filled with zeros; the download or the copy never finished",
     (b"\x1f\x8b",): "a gzip archive",
     (b"\x89hdf",): "an HDF5 file, such as a Keras model",
     (b"\xff\xd8\xff", b"\x89png"): "a picture",
@@ -42,6 +43,10 @@ def read_text(file: Path, expected: str, errors: str = "strict") -> str:
 def lines_of(text: str) -> list[str]:
     """Unlike str.splitlines, this does not break at the form feeds and separators that a comment may hold."""
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
 def find_named(written: str, beside: Path) -> Path:

@@ -14,12 +14,18 @@ from darkpy.folding import EPSILON
 from darkpy.formats.text import refuse_impostor
 from darkpy.graph import Array, Arrays, BatchNorm, Connected, Conv, Graph, Layer, Region, Yolo
 
+DIVERGED = 2.0**64  # from here a square overflows a float32, so training cannot go on
+
 
 class Header(NamedTuple):
     major: int = 0
     minor: int = 2
     revision: int = 5
     seen: int = 0  # training images
+
+    @property
+    def version(self) -> str:
+        return f"{self.major}.{self.minor}.{self.revision}"
 
     @property
     def layout(self) -> struct.Struct:
@@ -106,9 +112,10 @@ def check_values(arrays: Arrays, name: object) -> None:
     for layer, stored in arrays.items():
         for key, array in stored.items():
             low, high = float(array.min()), float(array.max())
-            if not math.isfinite(low + high):
-                value = high if math.isfinite(low) else low
-                raise DarkpyError(f"{name}: {layer} has {value} in its {key}; the training probably diverged")
+            value = max(low, high, key=abs)
+            if not abs(value) < (math.inf if key == "variance" else DIVERGED):
+                found = f"{layer} has {value:g} in its {key}"
+                raise DarkpyError(f"{name}: {found}; the training probably diverged")
             if key == "variance" and low + EPSILON <= 0:
                 raise DarkpyError(
                     f"{name}: {layer} has the negative variance {low:g}; is this the right cfg?"
@@ -118,11 +125,11 @@ def check_values(arrays: Arrays, name: object) -> None:
 def _header(start: bytes, name: object) -> Header:
     refuse_impostor(start, name, "weights")
     version = Header(*struct.unpack_from("<3i", start.ljust(12)))
-    if len(start) < version.layout.size:
-        raise DarkpyError(f"{name} has {len(start)} bytes, which is less than the header of a weights file")
     if b"\0" not in start[:12]:
         what = "text" if start.isascii() else "some other format"
         raise DarkpyError(f"{name} is not a weights file: it is {what}, starting {start[:20]!r}")
+    if len(start) < version.layout.size:
+        raise DarkpyError(f"{name} has {len(start)} bytes, which is less than the header of a weights file")
     return Header(*version.layout.unpack_from(start))
 
 
@@ -132,6 +139,8 @@ def _bytes(layout: list[Slot]) -> int:
 
 def _why_size(graph: Graph, size: int) -> str:
     """The likeliest reason that a file has `size` bytes after its header."""
+    if not size:
+        return "it ends after its header"
     excess = size - _bytes(list(slots(graph)))
     per_class = sum(
         4 * len(head.anchors) * head.inputs[0].parameters // head.source.channels
