@@ -24,6 +24,22 @@ class Survey:
     names: list[str] | None = None
     problems: list[str] = field(default_factory=list)
 
+    @property
+    def parameters(self) -> int:
+        return sum(layer.parameters for layer in self.graph.layers)
+
+    @property
+    def flops(self) -> int:
+        return sum(layer.flops for layer in self.graph.layers)
+
+    @property
+    def verdict(self) -> str:
+        if self.problems:
+            return "these files do not work together"
+        if not self.files.weights:
+            return "the cfg is valid; no weights were checked"
+        return f"the weights {'and the names ' if self.names else ''}fit the cfg"
+
     @contextmanager
     def noting(self) -> Iterator[None]:
         try:

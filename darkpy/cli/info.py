@@ -9,7 +9,8 @@ import click
 from darkpy.cli import report
 from darkpy.cli.options import parse_size
 from darkpy.cli.table import table
-from darkpy.graph import Conv, Head, Layer, Local, Pool
+from darkpy.formats.text import counted
+from darkpy.graph import Conv, Head, Layer, Local, Pool, Product, Route, Shortcut
 from darkpy.survey import Survey, survey
 from darkpy.vision.resize import Size
 
@@ -36,10 +37,11 @@ def info(
     MODEL is a known name, a .cfg or .weights file, a converted archive or a folder. A cfg alone is enough,
     and nothing is downloaded. The exit status is 1 if the weights or the names do not fit.
     """
-    given = [word for word in (model, *words) if word is not None] or [None]
-    if len(given) + (weights is not None) > 2:
-        raise click.UsageError("expected one model, and one weights file at most")
-    found = survey(given[0], given[1] if given[1:] else weights, names, size)
+    given = [word for word in (model, *words, weights) if word is not None]
+    if len(given) > 2:
+        raise click.UsageError(f"expected a model and its weights at most, not {', '.join(map(repr, given))}")
+    model, weights = [*given, None, None][:2]
+    found = survey(model, weights, names, size)
     if form == "json":
         click.echo(json.dumps(_record(found)))
     else:
@@ -52,16 +54,18 @@ def info(
 
 def _details(layer: Layer) -> str:
     words = []
-    if isinstance(layer, Conv | Local | Pool):
+    if isinstance(layer, Conv | Local | Pool) and layer.kind not in ("connected", "avgpool"):
         (height, width), (down, across) = layer.window.size, layer.window.stride
         words.append(f"{width}x{height}/{across}" + f"x{down}" * (down != across))
         words += [f"dilation {layer.window.dilation}"] * (layer.window.dilation > 1)
     if isinstance(layer, Conv):
         words += [f"{layer.groups} groups"] * (layer.groups > 1) + ["norm"] * layer.batch_norm
     if isinstance(layer, Head):
-        words.append(f"{layer.classes} class" + "es" * (layer.classes > 1))
-    if layer.kind in ("route", "shortcut", "sam", "scale_channels"):
+        words.append(counted(layer.classes, "class"))
+    if isinstance(layer, Route | Shortcut | Product):
         words.append("from " + ",".join(str(source.number) for source in layer.inputs))
+    if isinstance(layer, Route) and layer.groups > 1:
+        words.append(f"group {layer.group} of {layer.groups}")
     return " ".join(words + [layer.activation] * (layer.activation != "linear"))
 
 
@@ -74,12 +78,46 @@ def _layer_table(found: Survey) -> str:
 
 
 def _summary(found: Survey) -> str:
-    return _verdict(found)
-
-
-def _verdict(found: Survey) -> str:
-    return "do not fit" if found.problems else "fit"
+    graph, (cfg, weights, names), header = found.graph, found.files, found.header
+    kind = "a detector" if graph.heads else "a classifier"
+    fitting = ("letterboxed" if graph.letterbox else "stretched") if graph.heads else "cropped"
+    about = f" (version {header.version}, {header.seen:,} images seen)" if header else ""
+    lines = {
+        "cfg": f"{cfg} ({kind} of {counted(graph.classes, 'class')})",
+        "input": f"{graph.input}, {fitting}",
+        "total": f"{found.parameters:,} parameters, {found.flops / 1e9:,.3f} GFLOPs",
+        "weights": f"{weights or 'none found'}{about}",
+        "names": names or "none found, so classes go by their numbers",
+        "verdict": found.verdict,
+    }
+    return "\n".join(f"{title:9}{text}" for title, text in lines.items())
 
 
 def _record(found: Survey) -> dict[str, Any]:
-    return {"problems": found.problems}
+    graph = found.graph
+    layers = [
+        {
+            "layer": layer.number,
+            "kind": layer.kind,
+            "details": _details(layer),
+            "inputs": [source.number for source in layer.inputs],
+            "shape": layer.shape,
+            "parameters": layer.parameters,
+            "flops": layer.flops,
+        }
+        for layer in graph.layers[1:]
+    ]
+    return {
+        "files": {role: file and str(file) for role, file in found.files._asdict().items()},
+        "task": "detect" if graph.heads else "classify",
+        "input": graph.input,
+        "letterbox": graph.letterbox,
+        "classes": graph.classes,
+        "names": found.names,
+        "header": found.header and found.header._asdict(),
+        "parameters": found.parameters,
+        "flops": found.flops,
+        "verdict": found.verdict,
+        "problems": found.problems,
+        "layers": layers,
+    }
