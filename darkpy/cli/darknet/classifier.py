@@ -8,13 +8,13 @@ import click
 
 import darkpy
 from darkpy.cli.darknet.flags import Family, data_file
-from darkpy.cli.darknet.images import image_paths, timed
-from darkpy.cli.detect import Failures
+from darkpy.cli.darknet.images import asked_for, timed
 from darkpy.cli.options import path_option
+from darkpy.cli.progress import Progress
 from darkpy.errors import DarkpyError
 from darkpy.formats.names import read_data
 from darkpy.model import count
-from darkpy.vision.image import read_pixels
+from darkpy.sources import reported
 
 
 @click.group(cls=Family)
@@ -38,11 +38,11 @@ def predict(data: Path, cfg: str, weights: str, image: str | None, top: int | No
     model = darkpy.load(cfg, weights, names=data, path=path)
     if model.graph.heads:
         raise DarkpyError(f"{cfg} is a detector; use `detector test`")
-    failures = Failures()
-    for name in image_paths(image):
-        with failures.reported():
-            best = timed(name, read_pixels(name), partial(model.classify, top=top))
+    progress = Progress()
+    for frame in asked_for(image):
+        with reported(progress.fail):
+            best = timed(frame.name, frame.read(), partial(model.classify, top=top))
             for label, confidence in zip(best.labels, best.confidence, strict=True):
                 print(f"{label}: {confidence:f}")
-    if failures.count:
+    if progress.failed:
         sys.exit(1)

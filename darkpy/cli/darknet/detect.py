@@ -1,7 +1,7 @@
 """`darkpy detect CFG WEIGHTS [IMAGE]`, and the work that it shares with `detector test`."""
 
 import sys
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,15 +9,14 @@ from typing import Any
 import click
 
 import darkpy
-from darkpy.cli.darknet.files import Predictions, json_list, save_labels
-from darkpy.cli.darknet.flags import Form
-from darkpy.cli.darknet.images import image_paths, timed
-from darkpy.cli.darknet.layouts import as_json, as_labels, as_text, shown
-from darkpy.cli.detect import Failures
+from darkpy.cli.darknet.files import JsonFile, Predictions, save_labels
+from darkpy.cli.darknet.flags import Form, fraction_option
+from darkpy.cli.darknet.images import asked_for, timed
+from darkpy.cli.darknet.layouts import as_text, shown
 from darkpy.cli.options import Command, path_option
+from darkpy.cli.progress import Progress
 from darkpy.errors import DarkpyError
-from darkpy.model import fraction
-from darkpy.vision.image import read_pixels
+from darkpy.sources import reported
 
 COCO = Path("cfg/coco.data")
 
@@ -40,7 +39,7 @@ def detection_flags(command: Command) -> Command:
 @click.argument("cfg")
 @click.argument("weights")
 @click.argument("image", required=False)
-@click.option("-thresh", default=0.24, metavar="T", show_default=True, help="Keep confidences above this.")
+@fraction_option("-thresh", 0.24, "Keep confidences above this.")
 @detection_flags
 def detect(**arguments: Any) -> None:
     """`detector test` with the names of cfg/coco.data, or else those beside the cfg."""
@@ -59,26 +58,25 @@ def run_detector(
     letter_box: bool,
     path: str | None,
 ) -> None:
-    thresh = fraction("-thresh", thresh)
     model = darkpy.load(cfg, weights, names=data, path=path)
     if not model.graph.heads:
         raise DarkpyError(f"{cfg} has no detection head; use `classifier predict`")
     predict = partial(model.detect, threshold=thresh, letterbox=letter_box or None, clip=False)
-    failures, predictions = Failures(), Predictions()
+    progress, predictions = Progress(), Predictions()
     if out:
         predictions.spare(out)
 
-    with json_list(out) if out else nullcontext() as add_frame:
-        for frame_id, name in enumerate(image_paths(image), 1):
-            with failures.reported():
-                predictions.spare(name)
-                found = timed(name, pixels := read_pixels(name), predict)
+    with closing(JsonFile(out)) if out else nullcontext() as results:
+        for frame in asked_for(image):
+            with reported(progress.fail):
+                predictions.spare(frame.name)
+                found = timed(frame.name, pixels := frame.read(), predict)
                 visible = shown(found)
                 print(as_text(visible, ext_output), end="")
-                if add_frame:
-                    add_frame(as_json(visible, frame_id, name))
+                if results:
+                    results.write(frame, visible)
                 if labels:
-                    save_labels(name, as_labels(found))
+                    save_labels(frame.name, found)
                 predictions.draw(pixels, visible)
-    if failures.count:
+    if progress.failed:
         sys.exit(1)

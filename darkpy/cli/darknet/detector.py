@@ -7,10 +7,9 @@ import click
 
 import darkpy
 from darkpy.cli.darknet.detect import detection_flags, run_detector
-from darkpy.cli.darknet.flags import Family, data_file
+from darkpy.cli.darknet.flags import Family, data_file, fraction_option
 from darkpy.cli.options import path_option
 from darkpy.errors import DarkpyError
-from darkpy.model import fraction
 
 
 @click.group(cls=Family)
@@ -23,7 +22,7 @@ def detector() -> None:
 @click.argument("cfg")
 @click.argument("weights")
 @click.argument("image", required=False)
-@click.option("-thresh", default=0.25, metavar="T", show_default=True, help="Keep confidences above this.")
+@fraction_option("-thresh", 0.25, "Keep confidences above this.")
 @detection_flags
 def test(**arguments: Any) -> None:
     """Find objects in IMAGE, or in each image named on stdin, and draw predictions.jpg."""
@@ -34,8 +33,8 @@ def test(**arguments: Any) -> None:
 @click.argument("data", type=data_file)
 @click.argument("cfg")
 @click.argument("weights")
-@click.option("-thresh", default=0.25, metavar="T", show_default=True, help="For the counts, not for AP.")
-@click.option("-iou_thresh", default=0.5, metavar="T", show_default=True, help="A match overlaps by more.")
+@fraction_option("-thresh", 0.25, "For the counts, not for AP.")
+@fraction_option("-iou_thresh", 0.5, "A match overlaps by more.")
 @click.option("-points", default=0, metavar="N", help="Sample so many recalls.  [default: 0, the exact area]")
 @click.option("-letter_box", is_flag=True, help="Keep the images' proportions, whatever the cfg says.")
 @path_option
@@ -53,7 +52,6 @@ def score(
     from darkpy.evaluation.darknet import average_iou, mean_ap
     from darkpy.evaluation.labels import read_examples
 
-    thresh, iou_thresh = fraction("-thresh", thresh), fraction("-iou_thresh", iou_thresh)
     model = darkpy.load(cfg, weights, names=data, path=path)
     if not model.graph.heads:
         raise DarkpyError(f"{cfg} has no detection head")

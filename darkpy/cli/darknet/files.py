@@ -4,15 +4,18 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from darkpy.cli.darknet.layouts import Json, as_labels
 from darkpy.errors import DarkpyError, DarkpyWarning, explained
 from darkpy.system import replacing
 from darkpy.vision.draw import draw
 from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
+from darkpy.writers.mirror import store
+from darkpy.writers.results import Results
 
 RESULTS = re.compile(rb"\s*(\[\s*([{\]]|$)|$)")  # how earlier results start, even those of a run cut short
 
@@ -37,8 +40,9 @@ class Predictions:
     def draw(self, pixels: Pixels, found: Detections) -> None:
         if not self.drawn:
             self.before = self._read()
+        inside = replace(found, xyxy=found.xyxy.clip(0, found.size * 2))
         with explained(self.target):
-            draw(pixels, found).save(jpeg := io.BytesIO(), "JPEG", quality=90)
+            draw(pixels, inside).save(jpeg := io.BytesIO(), "JPEG", quality=90)
         self._write(jpeg.getvalue())
         self.drawn = jpeg.getvalue()
 
@@ -57,47 +61,26 @@ def _identity(file: str | Path) -> str:
     return ""
 
 
-@contextmanager
-def json_list(path: Path) -> Iterator[Callable[[str], None]]:
-    """Yield a function that adds an item. The file is a whole list after each, however the run ends."""
-    with explained(path):
-        if path.is_file() and path.suffix.lower() != ".json":
-            with path.open("rb") as earlier:
-                if not RESULTS.match(earlier.read(64)):
-                    raise DarkpyError(f"-out {path} would replace a file that holds no earlier results")
-        file = path.open("wb")
-    end, separator = b"\n]", ""
+class JsonFile(Results):
+    """Starts as an empty list, so that after a bad image no script reads an earlier run's answer."""
 
-    def write(text: str) -> None:
+    def __init__(self, path: Path) -> None:
         with explained(path):
-            file.write(text.encode() + end * file.seekable())
-            file.flush()
-            if file.seekable():
-                file.seek(-len(end), os.SEEK_CUR)
-
-    def add(item: str) -> None:
-        nonlocal separator
-        write(separator + item)
-        separator = ", \n"
-
-    try:
-        write("[\n")
-        yield add
-    finally:
-        with explained(path), file:
-            if not file.seekable():  # a pipe can be given the end only once
-                file.write(end)
+            if path.is_file() and path.suffix.lower() != ".json":
+                with path.open("rb") as earlier:
+                    if not RESULTS.match(earlier.read(64)):
+                        raise DarkpyError(f"-out {path} would replace a file that holds no earlier results")
+        super().__init__(Json(), path)
+        self._append(Json.head.encode())
+        self.begun = True
 
 
-def save_labels(image: str, text: str) -> None:
+def save_labels(image: str, found: Detections) -> None:
     from darkpy.evaluation.labels import label_paths
 
-    target = label_paths(Path(image).absolute())[0]
-    if os.path.lexists(target):
+    if os.path.lexists(target := label_paths(Path(image).absolute())[0]):
         warnings.warn(
-            f"{target} exists and is kept, so its new labels are not saved", DarkpyWarning, stacklevel=2
+            f"{target} exists and is kept; the new labels are not saved", DarkpyWarning, stacklevel=2
         )
-        return
-    with replacing(target) as draft:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(text.encode())
+    else:
+        store(target, as_labels(found).encode())

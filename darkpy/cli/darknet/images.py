@@ -5,19 +5,26 @@ import sys
 import time
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TypeVar
 
+from darkpy.errors import DarkpyError
+from darkpy.sources import Frame
+from darkpy.vision.image import read_pixels
 from darkpy.vision.resize import Pixels
 
 Answer = TypeVar("Answer")
 
 
-def image_paths(image: str | None) -> Iterator[str]:
+def asked_for(image: str | None) -> Iterator[Frame]:
+    """Numbered from 1, as Darknet's `frame_id` is."""
+    for number, name in enumerate(_dialogue() if image is None else [image], 1):
+        yield Frame(name, partial(read_pixels, name), number)
+
+
+def _dialogue() -> Iterator[str]:
     """Each prompt tells a program at the other end that the last answer and its files are complete."""
-    if image is not None:
-        yield image
-        return
-    while True:
+    while sys.stdin:  # None if it is closed
         print("Enter Image Path: ", end="", flush=True)
         if not (line := sys.stdin.buffer.readline()):
             return
@@ -26,8 +33,11 @@ def image_paths(image: str | None) -> Iterator[str]:
 
 
 def timed(image: str, pixels: Pixels, predict: Callable[[Pixels], Answer]) -> Answer:
-    """Print the line that opens an image's answer."""
+    """Predict, and print the line that opens the image's answer."""
     start = time.perf_counter()
-    answer = predict(pixels)
+    try:
+        answer = predict(pixels)
+    except DarkpyError as error:
+        raise DarkpyError(f"{image}: {error}") from error
     print(f"{image}: Predicted in {1000 * (time.perf_counter() - start):f} milli-seconds.")
     return answer

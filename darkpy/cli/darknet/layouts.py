@@ -1,14 +1,18 @@
 """Detections as AlexeyAB's text, JSON and label lines. Parsers rely on every blank."""
 
-import json
-
 import numpy as np
 
 from darkpy.graph import Array
+from darkpy.sources import Frame
 from darkpy.vision.results import Detections
+from darkpy.writers.records import JsonLines
 
 EXTENT = "\t(left_x: {:4.0f}   top_y: {:4.0f}   width: {:4.0f}   height: {:4.0f})"
-COORDINATES = '{{"center_x":{:f}, "center_y":{:f}, "width":{:f}, "height":{:f}}}'
+FRAME = '{\n "frame_id":%d, \n "filename":%s, \n "objects": [ \n%s\n ] \n}'
+OBJECT = (
+    '  {"class_id":%d, "name":%s, '
+    '"relative_coordinates":{"center_x":%f, "center_y":%f, "width":%f, "height":%f}, "confidence":%f}'
+)
 
 
 def shown(found: Detections) -> Detections:
@@ -28,15 +32,13 @@ def as_text(found: Detections, extended: bool) -> str:
     )
 
 
-def as_json(found: Detections, frame_id: int, image: str) -> str:
-    objects = ", \n".join(
-        f'  {{"class_id":{class_id}, "name":{_quoted(label)}, '
-        f'"relative_coordinates":{COORDINATES.format(*box)}, "confidence":{confidence:f}}}'
-        for class_id, label, box, confidence in zip(
-            found.class_id, found.labels, _relative(found), found.confidence, strict=True
-        )
-    )
-    return f'{{\n "frame_id":{frame_id}, \n "filename":{_quoted(image)}, \n "objects": [ \n{objects}\n ] \n}}'
+class Json(JsonLines):
+    head, joint, tail = "[\n", ", \n", "\n]"
+
+    def record(self, frame: Frame, found: Detections) -> str:
+        rows = zip(found.class_id, found.labels, _relative(found), found.confidence, strict=True)
+        objects = [OBJECT % (i, self.mark(label), *box, score) for i, label, box, score in rows]
+        return FRAME % (frame.number, self.mark(frame.name), self.joint.join(objects))
 
 
 def as_labels(found: Detections) -> str:
@@ -56,9 +58,3 @@ def _relative(found: Detections) -> Array:
     """(N, 4) centres and sizes as fractions of the image. JSON has no word for an infinite one."""
     low, high = np.hsplit(np.nan_to_num(found.xyxy) / (found.size * 2), 2)
     return np.hstack([(low + high) / 2, high - low])
-
-
-def _quoted(text: str) -> str:
-    """The stray bytes of a file name that is not UTF-8 become \\udcXX escapes."""
-    text = text.encode(errors="surrogateescape").decode(errors="surrogateescape")
-    return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace").decode()

@@ -11,7 +11,8 @@ from darkpy.cli.darknet.flags import Form
 @click.argument("weights")
 @click.argument("out")
 @click.argument("count", type=int, metavar="N")
-def partial(cfg: str, weights: str, out: str, count: int) -> None:
+@click.option("--force", is_flag=True, help="Replace OUT if it exists.")
+def partial(cfg: str, weights: str, out: str, count: int, force: bool) -> None:
     """Write the weights of layers 0 to N - 1 to OUT, as a start for training."""
-    convert.partial(cfg, weights, out, count)
+    convert.partial(cfg, weights, out, count, force=force)
     click.echo(f"Wrote {out}", err=True)
