@@ -1,0 +1,71 @@
+"""From files or their contents to a Net."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darkpy.dnn.net import Net
+from darkpy.errors import DarkpyError
+from darkpy.formats.build import build_graph
+from darkpy.formats.cfg import Cfg
+from darkpy.formats.locate import as_path, locate
+from darkpy.formats.text import refuse_impostor
+from darkpy.formats.weights import parse_weights, read_weights
+from darkpy.system import PathLike
+
+BUFFERS = (bytes, bytearray, memoryview, np.ndarray)
+Source = PathLike | bytes | bytearray | memoryview | NDArray[np.uint8] | None
+FOREIGN = (".onnx", ".pb", ".pbtxt", ".caffemodel", ".prototxt", ".t7", ".tflite", ".xml")
+
+
+def readNetFromDarknet(
+    cfgFile: Source = None,
+    darknetModel: Source = None,
+    *,
+    bufferCfg: Source = None,
+    bufferModel: Source = None,
+    path: str | None = None,
+    threads: int | None = None,
+) -> Net:
+    """Read a cfg and its weights, as two files or two buffers. `path` and `threads` are `darkpy.load`'s."""
+    source = cfgFile if bufferCfg is None else bufferCfg
+    stored = darknetModel if bufferModel is None else bufferModel
+    if isinstance(source, BUFFERS) and isinstance(stored, BUFFERS):
+        refuse_impostor(text := bytes(source), "the cfg buffer", "cfg")
+        cfg = Cfg(text.decode("utf-8-sig", "replace"), Path("the cfg buffer"))
+        graph = build_graph(cfg)
+        weights = parse_weights(io.BytesIO(bytes(stored)), graph, "the weights buffer")
+    elif isinstance(source, BUFFERS) or isinstance(stored, BUFFERS):
+        raise DarkpyError("give the cfg and the weights both as buffers or both as files")
+    else:
+        if as_path(source).suffix.lower() in FOREIGN:
+            raise DarkpyError(f"{source}: darkpy.dnn reads only Darknet models; keep cv2.dnn for this one")
+        files = locate(source, stored or None)
+        if files.weights is None:
+            raise DarkpyError(f"{files.cfg} has no weights beside it; name the weights file too")
+        cfg = Cfg.read(files.cfg)
+        graph = build_graph(cfg)
+        weights = read_weights(files.weights, graph)
+    return Net(cfg, graph, weights.arrays, path, threads)
+
+
+def readNet(
+    model: Source = None,
+    config: Source = None,
+    framework: Source = None,
+    *,
+    bufferModel: Source = None,
+    bufferConfig: Source = None,
+    path: str | None = None,
+    threads: int | None = None,
+) -> Net:
+    """Read (weights file, cfg file) in either order, or ("darknet", weights buffer, cfg buffer)."""
+    if bufferModel is not None:
+        framework, model, config = framework if model is None else model, bufferConfig, bufferModel
+    elif isinstance(config, BUFFERS):
+        framework, model = model, framework if bufferConfig is None else bufferConfig
+    if not isinstance(framework, str | None) or (framework or "darknet").lower() != "darknet":
+        raise DarkpyError(f"the framework must be 'darknet', not {framework!r:.40}")
+    return readNetFromDarknet(model, config, path=path, threads=threads)
