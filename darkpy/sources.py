@@ -18,9 +18,8 @@ from darkpy.vision.resize import Pixels
 if TYPE_CHECKING:
     from darkpy.video import Timing
 
-IMAGES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm")
-VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".mpg", ".mpeg", ".ts", ".mts")
-VIDEOS += (".m2ts", ".3gp", ".ogv", ".mjpeg", ".h264", ".h265", ".y4m")
+IMAGES = re.compile(r"\.(jpe?g|jfif|png|webp|avif|heic|bmp|tiff?|gif|p[bgnp]m)\Z", re.I)
+VIDEOS = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|wmv|flv|mpe?g|m2?ts|ts|3gp|ogv|mjpe?g|h26[45]|y4m)\Z", re.I)
 
 Sources = PathLike | Iterable[PathLike]
 OnError = Callable[[DarkpyError], object] | None  # is told of a bad source, and the rest go on; None raises
@@ -74,7 +73,7 @@ def is_stream(source: str) -> bool:
 
 
 def is_video(source: str) -> bool:
-    return source.lower().endswith(VIDEOS) or is_stream(source)
+    return bool(VIDEOS.search(source)) or is_stream(source)
 
 
 def public_name(source: str) -> str:
@@ -108,7 +107,7 @@ def _expand(source: str, on_error: OnError) -> Iterator[str]:
 
         for match in sorted(glob(os.path.expanduser(source), recursive=True)):  # noqa: PTH111, PTH207
             if not Path(match).is_dir():
-                yield from filter(_is_media, [match])
+                yield from filter(is_media, [match])
             elif "**" not in source:  # which has been through the folder itself
                 yield from _walk(match, on_error)
     else:
@@ -127,10 +126,10 @@ def _walk(folder: str, on_error: OnError, above: tuple[str, ...] = ()) -> Iterat
         for entry in entries:
             if not entry.name.startswith("."):
                 (folders if entry.is_dir() else media).append(entry.path)
-    yield from sorted(filter(_is_media, media))
+    yield from sorted(filter(is_media, media))
     for inner in sorted(folders):
         yield from _walk(inner, on_error, (*above, real))
 
 
-def _is_media(name: str) -> bool:
-    return name.lower().endswith(IMAGES + VIDEOS)
+def is_media(name: str) -> bool:
+    return bool(IMAGES.search(name) or VIDEOS.search(name))

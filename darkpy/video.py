@@ -19,6 +19,7 @@ from darkpy.vision.resize import Pixels
 
 PATIENCE = 20  # seconds of silence after which a stream counts as lost
 USUAL_RATE = Fraction(25)
+STATING_LENGTH = ("mov", "matroska")  # for other containers FFmpeg may be guessing
 
 
 class Timing(NamedTuple):
@@ -62,7 +63,7 @@ def _decode(container: av.container.InputContainer, name: str, every: int) -> It
         stream.thread_type = "AUTO"
         rate, aspect = stream.guessed_rate or USUAL_RATE, stream.sample_aspect_ratio or Fraction(1)
         number, origin, time = -1, None, -1 / rate
-        for number, picture in enumerate(container.decode(stream)):
+        for number, picture in enumerate(_pictures(container, stream, name)):
             stamp = None if picture.pts is None else picture.pts * (picture.time_base or 1 / rate)
             if stamp is not None and (origin is None or stamp - origin <= time):  # the clock starts, or anew
                 origin = stamp - (time + 1 / rate)
@@ -73,6 +74,27 @@ def _decode(container: av.container.InputContainer, name: str, every: int) -> It
                 yield Frame(name, partial(_upright, picture, turns), number, timing)
         if number < 0:
             raise DarkpyError(f"{name}: the video has no frames")
+
+
+def _pictures(
+    container: av.container.InputContainer, stream: av.VideoStream, name: str
+) -> Iterator[av.VideoFrame]:
+    """All that can be decoded, and then an error if a recording had more."""
+    damaged, reached = False, 0.0
+    for packet in container.demux():
+        if packet.pts is not None:  # of any track, since the sound may outlast the picture
+            reached = max(reached, float((packet.pts + (packet.duration or 0)) * (packet.time_base or 0)))
+        if packet.stream is stream:
+            damaged |= packet.is_corrupt
+            try:
+                yield from stream.decode(packet)
+            except av.InvalidDataError:
+                damaged = True
+    length = (container.duration or 0) / av.time_base
+    if container.format.name.startswith(STATING_LENGTH) and reached < length - 1:
+        raise DarkpyError(f"{name}: the video breaks off after {reached:.1f} of {length:.1f} seconds")
+    if damaged and length:  # a live stream loses a packet now and then
+        raise DarkpyError(f"{name}: the video is damaged, and some frames may be missing")
 
 
 def _upright(picture: av.VideoFrame, turns: int) -> Pixels:

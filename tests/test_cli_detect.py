@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import subprocess
@@ -13,13 +14,15 @@ from PIL import Image
 import darkpy
 from darkpy.cli import cli
 from darkpy.cli.table import table
+from darkpy.system import bundled
+from darkpy.writers.records import Coco
 
 DETECT = ["detect", "-m", "m.cfg", "--path", "im2row", "--threshold", "0.05"]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's file names and devices")
 
 
 def photo(name, form=None):
-    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 80, 3), np.uint8)).save(name, form)
     return name
 
@@ -37,10 +40,10 @@ def run(*arguments, status=0):
     return result
 
 
-def spawn(*arguments, stdout=subprocess.PIPE):
+def spawn(*arguments, stdout=subprocess.PIPE, **options):
     env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     command = [sys.executable, "-m", "darkpy", *DETECT, *arguments]
-    return subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, env=env)
+    return subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, env=env, **options)
 
 
 def files(folder):
@@ -161,3 +164,142 @@ def test_a_closed_pipe_and_a_full_disk_end_cleanly():
 def test_a_table_aligns_wide_letters_and_numbers():
     lines = table(["name", "n"], [["猫", 5], ["horse", "10.5"]]).splitlines()
     assert lines == ["name      n", "猫        5", "horse  10.5"]
+
+
+def records(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def contents(folder):
+    return {name: Path(folder, name).read_bytes() for name in files(folder)}
+
+
+def test_a_list_on_stdin_equals_the_folder_on_any_number_of_threads():
+    names = [photo(f"in/{i}.png") for i in range(9)]
+    listing = "\ufeff" + "\r\n".join(names) + "\r\n\r\n"
+    listed = CliRunner().invoke(cli, [*DETECT, "-", "--format=json", "--threads=3"], input=listing.encode())
+    assert listed.stdout == run("in", "--format=json", "--threads=1").stdout
+    assert [record["image"] for record in records(listed.stdout)] == names
+
+
+def test_csv_keeps_text_as_text_and_has_a_row_for_an_empty_image():
+    Path("m.names").write_text('=1+1\na,"b"\n')
+    run(photo("@x, y.jpg"), "-o", "r.csv")
+    rows = list(csv.DictReader(Path("r.csv").read_text().splitlines()))
+    assert {row["label"] for row in rows} == {"'=1+1", 'a,"b"'} and rows[0]["image"] == "'@x, y.jpg"
+    header, empty = csv.reader(run("x.jpg", "--threshold=1", "--format=csv").stdout.splitlines())
+    assert len(header) == len(empty) and empty[:6] == ["x.jpg", "", "", "80", "48", ""]
+
+
+def test_coco_results_have_distinct_image_ids_and_sizes_for_corners():
+    names = [photo(name) for name in ("a/007.jpg", "b/007.jpg", "a/COCO_val2014_0042.jpg")]
+    entries = json.loads(run(*names, "--format=coco").stdout)
+    assert list(dict.fromkeys(entry["image_id"] for entry in entries)) == [7, "b/007.jpg", 42]
+    x1, y1, x2, y2 = darkpy.load("m.cfg", path="im2row").detect(names[0], 0.05).xyxy[0]
+    np.testing.assert_allclose(entries[0]["bbox"], [x1, y1, x2 - x1, y2 - y1], atol=1e-3)
+    assert json.loads(run("x.jpg", "--format=coco", "--threshold=1").stdout) == []
+
+
+def test_coco_classes_get_cocos_category_numbers():
+    names = bundled("cfg/coco.names").read_text().splitlines()
+    found = darkpy.Detections(np.array([0, 16, 79]), np.ones(3), [""] * 3, np.ones((3, 4)), (9, 9))
+    entries = json.loads(f"[{Coco(names).record(darkpy.Frame('1.jpg', None), found)}]")
+    assert [entry["category_id"] for entry in entries] == [1, 18, 90]
+
+
+def test_labels_and_crops_match_the_boxes():
+    Path("m.names").write_text("../up\n猫\n", "utf-8")
+    run(photo("in/a/x.png"), photo("in/a/x.jpg"), photo("in/y.jpg"), "--labels=labels", "--crops=crops")
+    found = darkpy.load("m.cfg", path="im2row").detect("in/a/x.png", 0.05)
+    assert files("labels") == {"a/x.txt", "a/x.jpg.txt", "y.txt"}
+    rows = np.loadtxt("labels/a/x.txt")
+    corners = np.hstack([rows[:, 1:3] - rows[:, 3:] / 2, rows[:, 1:3] + rows[:, 3:] / 2]) * [80, 48, 80, 48]
+    np.testing.assert_allclose(corners, found.xyxy, atol=1e-3)
+    assert rows[:, 0].tolist() == found.class_id.tolist()
+    assert len(list(Path("crops/a").glob("x.[0-9]*"))) == len(found)
+    with Image.open(next(Path("crops/a").glob("x.0-*.jpg"))) as crop:
+        assert crop.size == tuple(np.ceil(found.xyxy[0, 2:]) - np.floor(found.xyxy[0, :2]))
+
+
+def test_a_users_labels_and_pictures_are_never_replaced():
+    photo("in/x.jpg"), photo("in/y.jpg"), photo("mine/x.jpg")
+    Path("in/x.txt").write_text("0 .5 .5 .1 .1\n")
+    before = contents(".")
+    for _ in range(2):
+        assert run("in", "--labels=in", "--save=mine", status=1).stderr.count("x.txt") == 1
+    assert before.items() <= contents(".").items()
+    assert files(".") - before.keys() == {"in/y.txt", "mine/x.boxes.jpg", "mine/y.jpg"}
+
+
+@pytest.mark.parametrize("out", ["in", "in/out"])
+def test_a_folder_does_not_feed_on_its_own_outputs(out):
+    for suffix in "jpg", "png", "webp", "tif", "bmp":
+        photo(f"in/x.{suffix}")
+    command = "in", "--save", out, "--crops", out, "--format=json", "--threshold=0.25"
+    first, saved = run(*command).stdout, contents("in")
+    assert len(saved) >= 10 and (run(*command).stdout, contents("in")) == (first, saved)
+
+
+@pytest.mark.parametrize("form", ["text", "json", "csv", "coco"])
+def test_resuming_from_any_byte_gives_the_unbroken_output(form):
+    for name in "1.png", "a, b.png", "c.png":
+        photo(f"in/{name}")
+    command = "in", "--format", form, "-o", "r", "--nms=0", "--threads=2"
+    run(*command)
+    whole = Path("r").read_bytes()
+    for length in 0, 1, 20, *range(90, len(whole), len(whole) // 9), len(whole):
+        Path("r").write_bytes(whole[:length])
+        run(*command, "--resume")
+        assert Path("r").read_bytes() == whole
+
+
+@pytest.mark.parametrize("results", [["-o", "out/r", "--format=coco", "--crops=out"], []])
+def test_ctrl_c_leaves_valid_results_and_resume_does_only_the_rest(monkeypatch, results):
+    for i in range(6):
+        photo(f"in/{i}.png")
+    command = "in", "--save=out", "--labels=out", "--threads=1", "--nms=0", *results
+    detect, calls = darkpy.Model.detect, []
+
+    def interrupted(*arguments, **options):
+        calls.append(1)
+        if len(calls) == 5:
+            raise KeyboardInterrupt
+        return detect(*arguments, **options)
+
+    monkeypatch.setattr(darkpy.Model, "detect", interrupted)
+    Path("out").mkdir()
+    run(*command, status=130)
+    if results:
+        assert {entry["image_id"] for entry in json.loads(Path("out/r").read_text())} == {0, 1, 2, 3}
+    run(*command, "--resume")
+    assert len(calls) == 5 + 2 + bool(results)  # the last record is done again
+    Path("out").rename("resumed")
+    Path("out").mkdir()
+    run(*command)
+    assert contents("resumed") == contents("out")
+
+
+def test_resume_refuses_the_results_of_another_run():
+    run("x.jpg", "-o", "r.json")
+    before = Path("r.json").read_bytes()
+    assert "not among" in run(photo("y.jpg"), "-o", "r.json", "--resume", status=1).stderr
+    assert "this format" in run("x.jpg", "-o", "r.json", "--format=coco", "--resume", status=1).stderr
+    assert "needs" in run("x.jpg", "--resume", status=2).stderr
+    assert Path("r.json").read_bytes() == before
+
+
+@linux_only
+def test_a_file_that_cannot_grow_keeps_its_whole_records():
+    import resource
+
+    for i in range(9):
+        photo(f"in/{i}.png")
+    command = "in", "--format=coco", "-o", "r"
+    run(*command)
+    whole = Path("r").read_bytes()
+    done = spawn(
+        *command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, [len(whole) // 2] * 2)
+    )
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1) and json.loads(Path("r").read_bytes())
+    run(*command, "--resume")
+    assert Path("r").read_bytes() == whole

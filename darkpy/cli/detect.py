@@ -1,148 +1,37 @@
-"""`darkpy detect`: a source yields frames, the model gives detections, and writers consume them."""
+"""`darkpy detect`: sources yield frames, the model gives detections, and writers consume them."""
 
-import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, nullcontext, suppress
+from functools import partial
 from pathlib import Path
-from stat import S_ISDIR
-from typing import Any, NamedTuple, TextIO
+from typing import Any
 
 import click
 
 import darkpy
-from darkpy.cli import report
 from darkpy.cli.options import model_options, path_option
-from darkpy.cli.table import table
-from darkpy.errors import DarkpyError, explained
-from darkpy.system import replacing
-from darkpy.vision.image import read_pixels
-from darkpy.vision.resize import Pixels
-from darkpy.vision.results import Detections
+from darkpy.cli.progress import Progress
+from darkpy.cli.text import Text
+from darkpy.errors import DarkpyError
+from darkpy.job import Job, Outcome, run
+from darkpy.sources import Frame, files, frames_of, is_media, is_stream, is_video, public_name
+from darkpy.system import usable_cpus
+from darkpy.writers.folders import Crops, Drawings, Folder, Labels, fresh
+from darkpy.writers.mirror import Inputs, Refused
+from darkpy.writers.records import Coco, Csv, JsonLines
+from darkpy.writers.results import Results
 
-DRAWABLE = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
+FORMATS = {"text": Text, "json": JsonLines, "csv": Csv, "coco": Coco}
+FORMAT_OF = {".json": "json", ".jsonl": "json", ".csv": "csv"}
 MODEL_FILES = (".cfg", ".weights", ".names", ".data")
 
-
-class Frame(NamedTuple):
-    name: str  # as typed
-    pixels: Pixels  # (H, W, 3), decoded once for the model and every writer
-
-    @property
-    def title(self) -> str:
-        """The name read as UTF-8, which under a plain C locale Python has not done."""
-        return self.name.encode(errors="surrogateescape").decode(errors="surrogateescape")
-
-
-Writer = Callable[[Frame, Detections], None]
-
-
-def as_text(frame: Frame, found: Detections) -> str:
-    count = {0: "no objects", 1: "1 object"}.get(len(found), f"{len(found)} objects")
-    title = f"{frame.title} ({found.size[0]}x{found.size[1]}): {count}"
-    rows = [
-        (label, f"{confidence:.3f}", *map(round, box))
-        for label, confidence, box in zip(found.labels, found.confidence, found.xyxy.tolist(), strict=True)
-    ]
-    return f"{title}\n{table(('label', 'confidence', 'x1', 'y1', 'x2', 'y2'), rows)}\n" if rows else title
-
-
-def as_json(frame: Frame, found: Detections) -> str:
-    columns = found.class_id.tolist(), found.labels, found.confidence.tolist(), found.xyxy.tolist()
-    detections = [
-        {"class_id": i, "label": label, "confidence": round(score, 6), "xyxy": [round(x, 3) for x in box]}
-        for i, label, score, box in zip(*columns, strict=True)
-    ]
-    record = {"image": frame.title, "width": found.size[0], "height": found.size[1], "detections": detections}
-    # The stray bytes of a name that is not UTF-8 become \udcXX escapes, which are valid JSON.
-    return json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace").decode()
-
-
-FORMATS = {"text": as_text, "json": as_json}
-
-
-def identity(file: str | Path) -> str:
-    """Equal for two spellings of one file, even where the file system ignores letter case."""
-    return os.path.realpath(file).casefold()
-
-
-class Drawings:
-    """Draws into a folder that mirrors the tree of the inputs."""
-
-    def __init__(self, folder: Path, sources: Sequence[str], keep: set[str], announce: bool) -> None:
-        self.folder, self.taken, self.announce = folder, set(keep), announce
-        self.root = os.path.commonpath([Path(source).parent.resolve() for source in sources])
-
-    def __call__(self, frame: Frame, found: Detections) -> None:
-        from darkpy.vision.draw import draw
-
-        target = self.claim(Path(frame.name))
-        with explained(target.parent):
-            target.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(target) as draft:
-            draw(frame.pixels, found).save(draft, quality=90, compress_level=1)  # the second is PNG's fastest
-        if self.announce:
-            click.echo(f"Saved {target}", err=True)
-
-    def claim(self, source: Path) -> Path:
-        name = source.name if source.suffix.lower() in DRAWABLE else f"{source.name}.png"
-        target = self.folder / source.parent.resolve().relative_to(self.root) / name
-        while identity(target) in self.taken:
-            target = target.with_stem(f"{target.stem}.boxes")
-        self.taken.add(identity(target))
-        return target
-
-
-@contextmanager
-def results_file(output: Path | None) -> Iterator[TextIO]:
-    if output is None or str(output) in ("-", "/dev/stdout"):
-        yield sys.stdout
-        return
-    with explained(output):
-        special = output.exists() and not output.is_file()  # a pipe or a device must not be replaced
-        with (
-            nullcontext(output) if special else replacing(Path(os.path.realpath(output))) as draft,
-            draft.open("w", encoding="utf-8", errors="surrogateescape") as file,
-        ):
-            yield file
-
-
-class Failures:
-    """Reports what goes wrong with one image, so that the others can go on."""
-
-    count = 0
-
-    @contextmanager
-    def reported(self, prefix: str = "") -> Iterator[None]:
-        try:
-            yield
-        except DarkpyError as error:
-            report("Error", f"{prefix}{error}")
-            self.count += 1
-
-
-def existing(sources: Sequence[str], failures: Failures) -> Iterator[str]:
-    for source in dict.fromkeys(sources):
-        with failures.reported(), explained(source):
-            if S_ISDIR(Path(source).stat().st_mode):
-                raise DarkpyError(f"{source}: a folder; name the images in it")
-            yield source
-
-
-def frames(sources: Sequence[str], failures: Failures) -> Iterator[Frame]:
-    for source in sources:
-        with failures.reported():
-            yield Frame(source, read_pixels(source))
-
-
-def class_words(typed: Sequence[str], names: Sequence[str]) -> list[str]:
-    """Commas separate classes, except within a class's own name."""
-    return [word.strip() for text in typed for word in ([text] if text in names else text.split(","))]
+folder_option = partial(click.option, type=click.Path(file_okay=False, path_type=Path), metavar="DIR")
 
 
 @click.command()
-@click.argument("sources", metavar="IMAGE...", nargs=-1, required=True)
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @model_options
 @path_option
 @click.option(
@@ -165,68 +54,150 @@ def class_words(typed: Sequence[str], names: Sequence[str]) -> list[str]:
 @click.option("--classes", multiple=True, metavar="A,B", help="Keep only these class names or numbers.")
 @click.option("--letterbox/--stretch", default=None, help="How to fit the image.  [default: the cfg's]")
 @click.option(
+    "--tile", is_flag=True, help="Look at overlapping tiles too, for small objects in large images."
+)
+@click.option("--every", type=click.IntRange(1), default=1, metavar="N", help="Take one video frame in N.")
+@click.option(
     "--format",
     "form",
     type=click.Choice(list(FORMATS), case_sensitive=False),
-    help="A table, or a line of JSON an image.  [default: text, or json for -o FILE.json]",
+    help="A table, JSON Lines, CSV or COCO results.  [default: text, or as -o's ending says]",
 )
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write results here.")
-@click.option(
-    "--save",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Draw the boxes into this folder.  [default: predictions, for one image as text]",
+@folder_option(
+    "--save", help="Draw the boxes into this folder.  [default: predictions, for one image as text]"
 )
+@folder_option("--crops", help="Cut each object out into this folder.")
+@folder_option("--labels", help="Write YOLO label files into this folder.")
+@click.option("--resume", is_flag=True, help="Carry on from what a broken run of the same command wrote.")
+@click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")
 def detect(
     sources: Sequence[str],
-    threshold: float,
-    nms: float,
-    agnostic_nms: bool,
     classes: Sequence[str],
-    letterbox: bool | None,
+    every: int,
     form: str | None,
     output: Path | None,
     save: Path | None,
-    **loading: Any,
+    crops: Path | None,
+    labels: Path | None,
+    resume: bool,
+    ray: str | None,
+    threads: int | None,
+    **options: Any,
 ) -> None:
-    """Find objects in images."""
-    form = form or ("json" if output and output.suffix.lower() in (".json", ".jsonl") else "text")
-    if save is None and len(sources) == 1 and form == "text":
-        save = Path("predictions")
-    keep = {identity(file) for file in (*sources, *map(loading.get, ("model", "weights", "names"))) if file}
-    if output:
-        # A model's other files are found later, so they are known here only by their endings.
-        if identity(output) in keep or (output.suffix.lower() in MODEL_FILES and output.exists()):
-            raise click.UsageError(f"-o {output} would replace an input or a model's file")
-        keep.add(identity(output))
+    """Find objects in images, folders, quoted patterns, videos and streams. - reads a list from stdin."""
+    loading = {key: options.pop(key) for key in ("model", "weights", "names", "size", "path")}
+    output = None if str(output) in ("-", "/dev/stdout") else output
+    form = form or FORMAT_OF.get(output.suffix.lower() if output else "", "text")
+    kinds: list[tuple[type[Folder], Path | None]] = [(Drawings, save), (Crops, crops), (Labels, labels)]
+    folders = [kind(path) for kind, path in kinds if path]
+    if resume and not output and (crops or not folders):
+        raise click.UsageError("--resume needs the -o FILE of the broken run, or only --save and --labels")
 
-    failures = Failures()
-    if not (sources := list(existing(sources, failures))):  # before a download that may take minutes
-        sys.exit(1)
-    with results_file(output) as file:
-        model = darkpy.load(**loading)
-        if not model.graph.heads:
-            raise DarkpyError("this model has no detection head")
-        wanted = model.class_ids(class_words(classes, model.names or ())) if classes else None
-        writers: list[Writer] = [lambda *result: print(FORMATS[form](*result), file=file, flush=True)]
-        if save:
-            writers.append(Drawings(save, sources, keep, announce=len(sources) == 1))
-
-        answered = False
-        for frame in frames(sources, failures):
-            with failures.reported(f"{frame.name}: "):
-                found = model.detect(
-                    frame.pixels,
-                    threshold,
-                    nms,
-                    letterbox=letterbox,
-                    classes=wanted,
-                    agnostic_nms=agnostic_nms,
-                )
-                answered = True
-                for write in writers:
-                    write(frame, found)
-        if not answered:  # leave any earlier results file as it is
+    progress = Progress()
+    names: Iterable[str] = files(sources, progress.fail)
+    cores = workers = threads or usable_cpus()
+    total = None
+    # Files are written only once every input is known. Otherwise a list on stdin is answered as it comes.
+    if output or folders or "-" not in sources:
+        if not (names := fresh(names, sources, folders)):  # before a download that may take minutes
+            if not progress.failed:
+                raise DarkpyError("the sources hold only what an earlier run saved")
             sys.exit(1)
-    if failures.count:
+        total = None if any(map(is_video, names)) else len(names)
+        if total == 1 and list(sources) == names and form == "text" and not save:
+            folders.append(Drawings(Path("predictions")))
+        inputs = Inputs(names, [source for source in sources if os.path.isdir(source)])  # noqa: PTH112
+        check(inputs, output, resume, loading)
+        for folder in folders:
+            folder.plan(inputs)
+        if total and total < cores:
+            workers = 1
+
+    # A frame a core does more a second than all the cores on each frame in turn.
+    model = darkpy.load(**loading, threads=1 if ray or workers > 1 else threads)
+    if not model.graph.heads:
+        raise DarkpyError("this model has no detection head; use `darkpy classify`")
+    wanted = model.class_ids(class_words(classes, model.names or ())) if classes else None
+    job = Job(partial(model.detect, classes=wanted, **options), [folder.render for folder in folders])
+    results = Results(Coco(model.names) if form == "coco" else FORMATS[form](), output)
+
+    starts: dict[str, int] = {}
+    if resume:
+        if output:  # a drawn video cannot be added to
+            names = starts = results.resume(inputs.names, mid_video=not save)
+        else:
+            names = [name for name in names if not all(folder.has(name) for folder in folders)]
+        total = total and len(names)
+    source = (
+        frame
+        for name in names
+        for frame in frames_of(name, every, progress.fail)
+        if (frame.number or 0) >= starts.get(name, 0)
+    )
+
+    with ExitStack() as stack:
+        work: Callable[[Frame], Outcome] = job
+        if ray:
+            from darkpy.cluster import on_ray
+
+            work, workers = stack.enter_context(on_ray(ray, job))
+        for close in progress.close, results.close, *(folder.finish for folder in folders):
+            stack.callback(close)
+        progress.start(total)
+        write(
+            stack.enter_context(closing(run(work, source, workers, progress.fail))),
+            results,
+            folders,
+            progress,
+        )
+    for folder in folders:
+        if isinstance(folder, Drawings) and folder.latest and len(inputs.names) == 1:
+            click.echo(f"Saved {folder.latest}", err=True)
+    if progress.failed:
         sys.exit(1)
+
+
+def write(
+    outcomes: Iterator[tuple[Frame, Outcome]], results: Results, folders: Sequence[Folder], progress: Progress
+) -> None:
+    """A record is written only when all before it is saved, which is what --resume relies on."""
+    aside = progress.aside if results.path is None and sys.stdout.isatty() else nullcontext
+    name = None
+    for frame, (found, rendered) in outcomes:
+        if frame.name != name:
+            name = frame.name
+            for folder in folders:
+                folder.finish()
+        with aside():
+            results.write(frame, found)
+        for folder, content in zip(folders, rendered, strict=True):
+            try:
+                folder.save(frame, content)
+            except Refused as error:
+                progress.fail(error)
+        progress.advance()
+
+
+def check(inputs: Inputs, output: Path | None, resume: bool, loading: dict[str, Any]) -> None:
+    """Refuse what would lose something, before anything is written."""
+    streams = [public_name(name) for name in inputs.names if is_stream(name)]
+    if streams and resume:
+        raise click.UsageError(f"{streams[0]} is a stream, which cannot be resumed")
+    if len(set(streams)) < len(streams):
+        raise click.UsageError("streams that differ only in password or query need a run each")
+    if output and os.path.isfile(output):  # noqa: PTH113, which unlike Path's never raises
+        # A model's other files are found later, so they are known here only by their endings.
+        others = Inputs([file for key in ("model", "weights", "names") if (file := loading[key])])
+        precious = output in inputs or output in others or output.suffix.lower() in MODEL_FILES
+        with suppress(OSError):
+            precious |= os.path.samestat(output.stat(), os.fstat(sys.stdin.fileno()))
+        if precious:
+            raise click.UsageError(f"-o {output} would replace an input or a model's file")
+    if output and is_media(output.name):
+        raise click.UsageError(f"-o {output} would hold text; --save DIR draws pictures and videos")
+
+
+def class_words(typed: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Commas separate classes, except within a class's own name."""
+    return [word.strip() for text in typed for word in ([text] if text in names else text.split(","))]

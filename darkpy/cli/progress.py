@@ -1,0 +1,38 @@
+"""What a long run says on stderr."""
+
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from darkpy.cli import report
+from darkpy.errors import DarkpyError
+
+
+class Progress:
+    """Reports the failures that a run goes on after, and on a terminal shows a bar."""
+
+    failed = False
+    bar: Any = None
+
+    def start(self, total: int | None) -> None:
+        if total != 1 and sys.stderr.isatty():
+            from tqdm import tqdm
+
+            self.bar = tqdm(total=total, unit=" frames", leave=False)
+
+    def advance(self) -> None:
+        if self.bar is not None:
+            self.bar.update()
+
+    def fail(self, error: DarkpyError) -> None:
+        self.failed = True
+        with self.aside():
+            report("Error", error)
+
+    def aside(self) -> AbstractContextManager[None]:
+        """Around anything else that is printed on the terminal."""
+        return nullcontext() if self.bar is None else self.bar.external_write_mode()
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()

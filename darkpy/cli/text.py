@@ -1,0 +1,20 @@
+"""Detections as a table for people to read."""
+
+from darkpy.cli.table import table
+from darkpy.sources import Frame
+from darkpy.vision.results import Detections
+from darkpy.writers.records import Format, as_utf8, rows_of
+
+
+class Text(Format):
+    pattern = rb"(?m)^(.+?)(?:, frame (\d+))? \(\d+x\d+\): (?:no|\d+) objects?\n"
+
+    def mark(self, name: str) -> str:
+        return as_utf8(name).replace("\n", "\\n")
+
+    def record(self, frame: Frame, found: Detections) -> str:
+        place = "" if frame.number is None else f", frame {frame.number}"
+        count = {0: "no objects", 1: "1 object"}.get(len(found), f"{len(found)} objects")
+        title = f"{self.mark(frame.name)}{place} ({found.size[0]}x{found.size[1]}): {count}\n"
+        rows = [(label, f"{score:.3f}", *map(round, box)) for _, label, score, box in rows_of(found)]
+        return f"{title}{table(('label', 'confidence', 'x1', 'y1', 'x2', 'y2'), rows)}\n\n" if rows else title

@@ -1,0 +1,1 @@
+"""What becomes of detections: records in a results file, and pictures and labels in folders."""
