@@ -280,6 +280,8 @@ def test_partial_writes_the_first_layers():
         ("detector train m.data m.cfg -map", 1, "darkpy does not train"),
         ("detector demo m.data m.cfg m.weights", 2, "no `detector demo`; darkpy has test and map"),
         ("classifier predict m.data m.cfg m.weights x.jpg --path im2row", 1, "use `detector test`"),
+        (f"{TEST} ", 2, "an argument is empty"),
+        ("partial m.cfg m.weights m.conv.0 0", 2, "0 is not in the range"),
         ("detecter test", 2, "did you mean 'detector'?"),
     ],
 )

@@ -29,6 +29,8 @@ class Form(click.Command):
                     kept.append(_value(ctx, flag, next(words, None)))
             elif word in IDLE_OPTIONS:
                 _value(ctx, word, next(words, None))
+            elif not word:
+                ctx.fail("an argument is empty, where a file's name belongs")
             elif not word.startswith("-"):
                 kept.append(word)
             elif word not in IDLE_SWITCHES:

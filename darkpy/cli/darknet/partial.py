@@ -10,7 +10,7 @@ from darkpy.cli.darknet.flags import Form
 @click.argument("cfg")
 @click.argument("weights")
 @click.argument("out")
-@click.argument("count", type=int, metavar="N")
+@click.argument("count", type=click.IntRange(1), metavar="N")
 @click.option("--force", is_flag=True, help="Replace OUT if it exists.")
 def partial(cfg: str, weights: str, out: str, count: int, force: bool) -> None:
     """Write the weights of layers 0 to N - 1 to OUT, as a start for training."""
