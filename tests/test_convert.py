@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from helpers import DETECTOR, graph_of, net, write_model
+from helpers import DETECTOR, graph_of, net, noise, write_model
 
+import darkpy
 from darkpy import DarkpyError
 from darkpy.cli import cli
+from darkpy.convert import partial
 from darkpy.formats import npz
 from darkpy.formats.archive import read_archive
 from darkpy.formats.weights import Header, slots
@@ -47,13 +49,15 @@ def refused(*words):
 
 @pytest.mark.parametrize("norm_bias", [True, False])
 @pytest.mark.parametrize("header", [Header(0, 1, 0, 7), Header(0, 2, 5, 2**40), Header(1001, 0, 0, 3)])
-def test_the_way_back_is_byte_identical(header, norm_bias):
+@pytest.mark.parametrize("layout", ["oihw", "hwio"])
+@pytest.mark.parametrize("archive", ["a.npz", "a.safetensors"])
+def test_the_way_back_is_byte_identical(header, norm_bias, layout, archive):
     count = sum(np.prod(shape) for _, _, shape in slots(graph_of(MIXED), norm_bias))
     original = header.layout.pack(*header) + np.random.default_rng(0).random(count, np.float32).tobytes()
     Path("a.cfg").write_text(MIXED)
     Path("a.weights").write_bytes(original)
-    assert convert("a.weights", "a.npz").stdout.endswith("outputs: 0\n")
-    assert convert("a.npz", "b.weights").exit_code == 0
+    assert convert("a.weights", archive, "--layout", layout).stdout.endswith("outputs: 0\n")
+    assert convert(archive, "b.weights").exit_code == 0
     assert Path("b.weights").read_bytes() == original
     assert Path("b.cfg").read_text() == MIXED
 
@@ -75,6 +79,28 @@ def test_the_stored_form_is_the_documented_one():
         assert np.array_equal(stored["layers.0.conv.weight"], floats[32:248].reshape(8, 3, 3, 3))
         assert stored["layers.3.conv.bias"].shape == (14,)
     assert read_archive(Path("m.npz"), (64, 32))[1].input == (3, 32, 64)
+
+
+def test_hwio_is_tensorflows_order():
+    convert("m.weights", "m.npz", "--layout", "HWIO")
+    kernel = np.fromfile("m.weights", "<f4", offset=20)[32:248].reshape(8, 3, 3, 3)
+    with np.load("m.npz") as stored:
+        assert np.array_equal(stored["layers.0.conv.weight"], np.einsum("oihw->hwio", kernel))
+
+
+def test_folding_keeps_the_outputs_and_changes_the_cfg():
+    write_model(".", MIXED, "a")
+    assert convert("a.weights", "b.weights", "--fold").exit_code == 0
+    assert Path("b.cfg").read_text() == MIXED.replace("batch_normalize=1", "batch_normalize=0")
+    before, after = (darkpy.load(cfg, path="im2col").forward(noise(3, 6, 6)) for cfg in ("a.cfg", "b.cfg"))
+    np.testing.assert_allclose(after, before, atol=1e-6)
+
+
+def test_partial_keeps_the_first_layers_and_forgets_the_images_seen():
+    floats = Path("m.weights").read_bytes()[20:]
+    Path("m.weights").write_bytes(Header().layout.pack(*Header(seen=64000)) + floats)
+    assert partial("m.cfg", "m.weights", "m.conv.2", 2).files == [Path("m.conv.2")]
+    assert Path("m.conv.2").read_bytes() == Header().layout.pack(0, 2, 5, 0) + floats[: 4 * 248]
 
 
 def test_a_tree_travels_with_the_archive():
@@ -123,6 +149,12 @@ def test_a_wrong_result_leaves_no_file(monkeypatch):
     ("words", "message"),
     [
         ("m.weights m.txt", "must be one of .weights, .npz"),
+        ("m.weights m.npz --raw", "are for .onnx files"),
+        ("m.weights x.weights --layout hwio", "--layout is"),
+        ("m.weights m.onnx --layers 2", "no other format"),
+        ("m.weights x.weights --layers 6", "allows 1 to 5"),
+        ("m.pt x.weights", "save the state dict"),
+        ("gone.safetensors x.weights", "gone.safetensors: No such file"),
         ("gone.npz x.weights", "gone.npz: No such file"),
         ("m.weights gone/x.npz", "x.npz: No such file"),
     ],
@@ -159,6 +191,13 @@ def test_other_files_are_explained():
     np.savez("plain.npz", x=[1])
     for name, message in {"cut": "cut short", "page": "web page", "plain": "no 'darkpy' entry"}.items():
         assert message in refused(f"{name}.npz", "x.weights")
+
+
+def test_a_cut_safetensors_file_is_explained():
+    convert("m.weights", "m.safetensors")
+    assert darkpy.load("m.safetensors", path="im2row").names == ["猫", "café"]
+    Path("cut.safetensors").write_bytes(Path("m.safetensors").read_bytes()[:-4])
+    assert "cut short" in refused("cut.safetensors", "x.weights")
 
 
 def test_a_shape_is_checked_before_its_array_is_allocated():

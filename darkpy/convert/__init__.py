@@ -122,9 +122,11 @@ def _read(
 ) -> tuple[Archive, list[Path]]:
     """The model, and the files that it came from."""
     file = as_path(source)
-    if file.suffix.lower() in (".pt", ".pth", ".onnx"):
+    if file.suffix.lower() == ".onnx":
+        raise DarkpyError(f"{file}: darkpy writes ONNX but does not read it; are SRC and DST swapped?")
+    if file.suffix.lower() in (".pt", ".pth"):
         advice = "save the state dict with safetensors.torch.save_file, and convert that with --cfg"
-        raise DarkpyError(f"{file}: darkpy does not read {file.suffix} files; {advice}")
+        raise DarkpyError(f"{file}: darkpy unpickles nothing; {advice}")
     if _is_container(file) and not cfg:
         model = read_whole(file, size)
         if names:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from darkpy.agreement import difference, seeded_input
-from darkpy.errors import needs
+from darkpy.errors import DarkpyError, needs
 from darkpy.formats.archive import Archive
 from darkpy.graph import Array, Graph
 from darkpy.system import usable_cpus
@@ -58,8 +58,12 @@ def check_onnx(file: Path, graph: Graph, expected: list[Array], raw: bool) -> fl
     options.intra_op_num_threads = usable_cpus()
     # Optimising would copy every weight, to save nothing in a single run.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
-    actual = [output[0] for output in session.run(None, {INPUT: seeded_input(graph)[None]})]
+    onnxruntime.disable_telemetry_events()
+    try:
+        session = onnxruntime.InferenceSession(file.read_bytes(), options, ["CPUExecutionProvider"])
+        actual = [output[0] for output in session.run(None, {INPUT: seeded_input(graph)[None]})]
+    except Exception as error:  # its errors share no other base
+        raise DarkpyError(f"ONNX Runtime cannot run the result: {error!s:.300}") from error
     if raw or not graph.heads:
         return difference(expected, actual)
     return difference(_comparable(graph, *decoded(graph, expected)), _comparable(graph, *actual))
