@@ -13,7 +13,7 @@ from darkpy.graph import Array, Arrays, Graph, Softmax
 from darkpy.paths import default_path, open_path
 from darkpy.system import usable_cpus
 from darkpy.vision import resize, tiles
-from darkpy.vision.decode import Candidates, candidates
+from darkpy.vision.decode import candidates
 from darkpy.vision.image import Picture, read_pixels
 from darkpy.vision.nms import corners, suppress
 from darkpy.vision.probabilities import absolute
@@ -88,7 +88,7 @@ class Model:
         keep_shape = self.graph.letterbox if letterbox is None else letterbox
         place = resize.letterbox if keep_shape else resize.stretch
 
-        def find(view: Pixels) -> Candidates:
+        def find(view: Pixels) -> tiles.Found:
             tensors, placement = self._look(view, place)
             boxes, scores, ids = candidates(self.graph, tensors, threshold)
             if wanted is not None:
@@ -97,7 +97,7 @@ class Model:
             xyxy = corners(placement.to_picture(boxes))
             rivals = np.zeros_like(ids) if agnostic_nms else ids
             kept = suppress(xyxy, scores, rivals, nms, self.graph.heads[-1].nms_exponent)
-            return Candidates(xyxy[kept], scores[kept], ids[kept])
+            return xyxy[kept], scores[kept], ids[kept]
 
         pixels = read_pixels(image, self.graph.input.channels, bgr)
         size = pixels.shape[1], pixels.shape[0]

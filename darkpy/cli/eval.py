@@ -1,6 +1,7 @@
 """`darkpy eval`."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,9 @@ from darkpy.evaluation.instances import read_instances
 from darkpy.evaluation.labels import read_examples
 from darkpy.evaluation.run import NMS, THRESHOLD
 from darkpy.formats.names import read_data
+from darkpy.formats.text import counted
 
+Options = dict[str, Any]
 FRACTION = click.FloatRange(0, 1)
 PLOTS = (".png", ".svg", ".pdf")
 TITLES = {"ap": "AP", "ap50": "AP50", "ap75": "AP75", "map": "mAP"}
@@ -81,7 +84,8 @@ def eval(
         raise click.UsageError("COCO's AP fixes its own --iou and --points")
     if images and not is_coco:
         raise click.UsageError("--images goes with a COCO .json file")
-    with explained(dataset):  # these fail now, not after a download and a long run
+    # These fail now, not after a download and a long run.
+    with explained(dataset):
         dataset.stat()
     if picture:
         if picture.suffix.lower() not in PLOTS or not picture.parent.is_dir():
@@ -89,11 +93,12 @@ def eval(
         from darkpy.evaluation.plot import plot
 
     detecting = {key: options.pop(key) for key in ("threshold", "nms", "letterbox", "tile")}
+    detecting["cores"], options["threads"] = options["threads"], 1  # each core takes its own pictures
     iou = 0.5 if iou is None else iou
     if is_coco:
-        scores = _coco(dataset, images or dataset.parent, options, detecting)
+        scores = _coco(dataset, images or dataset.parent, picture, options, detecting)
     else:
-        scores = _darknet(dataset, iou, points or 0, options, detecting)
+        scores = _darknet(dataset, iou, points or 0, picture, options, detecting)
 
     best = Curve.pooled([curve for _, curve in scores.classes]).best_f1(detecting["threshold"])
     click.echo((_as_json if form == "json" else _as_text)(scores, best, detecting["threshold"]))
@@ -101,10 +106,11 @@ def eval(
         plot(picture, [(row["name"], curve) for row, curve in scores.classes], best, iou)
 
 
-def _coco(file: Path, folder: Path, loading: dict[str, Any], detecting: dict[str, Any]) -> Scores:
+def _coco(file: Path, folder: Path, picture: Path | None, loading: Options, detecting: Options) -> Scores:
     from darkpy.evaluation.coco import coco_ap
 
     instances = read_instances(file, folder)
+    _spare(instances.images, picture)
     figures, categories = coco_ap(darkpy.load(**loading), instances, **detecting)
     classes = [
         ({"category_id": i, "name": instances.categories[i], **own}, curve) for i, own, curve in categories
@@ -113,12 +119,13 @@ def _coco(file: Path, folder: Path, loading: dict[str, Any], detecting: dict[str
 
 
 def _darknet(
-    dataset: Path, iou: float, points: int, loading: dict[str, Any], detecting: dict[str, Any]
+    dataset: Path, iou: float, points: int, picture: Path | None, loading: Options, detecting: Options
 ) -> Scores:
     if not loading["names"] and dataset.suffix.lower() == ".data" and "names" in read_data(dataset):
         loading = {**loading, "names": dataset}
     model = darkpy.load(**loading)
     examples = read_examples(dataset, model.graph.classes)
+    _spare((example.image for example in examples), picture)
     result = mean_ap(model, examples, iou, points, **detecting)
     names = model.labels(range(model.graph.classes))
     classes = [
@@ -126,6 +133,11 @@ def _darknet(
         for i, (ap, curve) in enumerate(zip(result.aps, result.curves, strict=True))
     ]
     return Scores({"images": len(examples), "iou": iou, "points": points, "map": result.map}, classes)
+
+
+def _spare(images: Iterable[Path], picture: Path | None) -> None:
+    if picture and picture.exists() and any(map(picture.samefile, images)):
+        raise click.UsageError(f"--plot {picture} would replace one of the images")
 
 
 def _as_json(scores: Scores, best: Counts, floor: float) -> str:
@@ -149,8 +161,9 @@ def _as_text(scores: Scores, best: Counts, floor: float) -> str:
         rows.append((row["name"], curve.truths, *figures, f"{own.f1:.3f}", threshold))
     lines = [table(("class", "objects", *map(TITLES.__getitem__, keys), "best F1", "at"), rows), ""]
 
-    figures_line = ", ".join(f"{TITLES[key]} {summary[key]:.4f}" for key in TITLES if key in summary)
-    lines.append(f"{figures_line} on {summary['images']} images and {best.tp + best.fn} objects")
+    sizes = f"{counted(summary['images'], 'image')} and {counted(best.tp + best.fn, 'object')}"
+    overall = ", ".join(f"{TITLES[key]} {summary[key]:.4f}" for key in TITLES if key in summary)
+    lines.append(f"{overall} on {sizes}")
     if "map" in summary and (absent := len(scores.classes) - len(present)):
         without = summary["map"] * len(scores.classes) / len(present)
         lines.append(

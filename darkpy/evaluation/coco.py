@@ -10,7 +10,7 @@ import numpy as np
 from darkpy.errors import DarkpyError, needs
 from darkpy.evaluation.curves import Curve
 from darkpy.evaluation.instances import Instances, Record, annotation, match_classes
-from darkpy.evaluation.run import NMS, THRESHOLD, detections
+from darkpy.evaluation.run import detections
 from darkpy.model import Model
 from darkpy.vision.results import Detections
 
@@ -33,26 +33,22 @@ class CocoAP(NamedTuple):
     categories: list[Category]
 
 
-def coco_ap(
-    model: Model, instances: Instances, *, threshold: float = THRESHOLD, nms: float = NMS, **options: Any
-) -> CocoAP:
+def coco_ap(model: Model, instances: Instances, **options: Any) -> CocoAP:
     """Run a model over `read_instances(...)`. The options are those of `Model.detect`."""
     matched = match_classes(model.labels(range(model.graph.classes)), instances)
-    found = detections(
-        model, instances.images, threshold=threshold, nms=nms, classes=list(matched), **options
-    )
+    found = detections(model, instances.images, **options)
     return judge(instances, found, matched)
 
 
 def judge(instances: Instances, found: Iterable[Detections], matched: dict[int, int]) -> CocoAP:
     answers = []
     for i, (image, stated, each) in enumerate(zip(instances.images, instances.sizes, found, strict=True)):
-        if all(isinstance(side, int) and side for side in stated) and stated != each.size:
+        if stated and stated != each.size:
             sizes = "is {}x{} when upright, but was labelled at {}x{}".format(*each.size, *stated)
             raise DarkpyError(f"{image} {sizes}")
         boxes = np.hstack([each.xyxy[:, :2], each.xyxy[:, 2:] - each.xyxy[:, :2]]).tolist()
         rows = zip(each.class_id.tolist(), boxes, each.confidence.tolist(), strict=True)
-        answers += [annotation(i, matched[kind], box, score=score) for kind, box, score in rows]
+        answers += [annotation(i, matched[k], box, score=score) for k, box, score in rows if k in matched]
 
     with redirect_stdout(io.StringIO()):  # pycocotools narrates
         sides = (_indexed(instances, records) for records in (instances.annotations, answers))
@@ -86,7 +82,7 @@ def _category(scorer: Any, k: int) -> Category:
         truths += int(np.count_nonzero(image["gtIgnore"] == 0))
         judged.append(np.array([image["dtScores"], image["dtMatches"][0] > 0])[:, image["dtIgnore"][0] == 0])
     figures = {"ap": _figure(precision.mean()), "ap50": _figure(precision[0].mean())}
-    return Category(int(scorer.params.catIds[k]), figures, Curve.ranked(truths, *np.hstack(judged)))
+    return Category(scorer.params.catIds[k].item(), figures, Curve.ranked(truths, *np.hstack(judged)))
 
 
 def _figure(value: float) -> float | None:

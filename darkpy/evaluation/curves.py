@@ -60,9 +60,8 @@ class Curve:
         thresholds = np.append(steps[steps > floor], floor)  # nothing was detected below the floor
         passed = np.searchsorted(-self.scores, -thresholds)
         f1 = np.append(0, np.cumsum(self.matches > 0))[passed] / np.maximum(1, passed + self.truths)
-        best = thresholds[f1 == f1.max()]
-        middle = best[passed[f1 == f1.max()] == passed[f1.argmax()]]  # of the gap between two scores
-        return self.counts(float(middle[len(middle) // 2]))
+        best = thresholds[passed == passed[f1.argmax()]]  # all that fall in the gap between two scores
+        return self.counts(float(best[len(best) // 2]))
 
     def envelope(self) -> tuple[Floats, Floats]:
         """The recall at each true positive, and the best precision at that or any higher recall."""

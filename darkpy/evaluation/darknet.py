@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from darkpy.errors import DarkpyError
 from darkpy.evaluation.curves import Curve, Floats
 from darkpy.evaluation.labels import Example
-from darkpy.evaluation.run import NMS, THRESHOLD, detections
+from darkpy.evaluation.run import detections
 from darkpy.graph import Array
 from darkpy.model import Model, fraction
 from darkpy.vision.nms import Indices, corners, overlap
@@ -37,23 +38,15 @@ class MeanAP:
 
 
 def mean_ap(
-    model: Model,
-    examples: Sequence[Example],
-    iou: float = 0.5,
-    points: int = 0,
-    *,
-    threshold: float = THRESHOLD,
-    nms: float = NMS,
-    letterbox: bool | None = None,
-    tile: bool = False,
+    model: Model, examples: Sequence[Example], iou: float = 0.5, points: int = 0, **options: Any
 ) -> MeanAP:
-    """Run a model over `read_examples(...)`. `points` is 0 for the exact area, or 11 or 101 to sample it."""
+    """Run a model over `read_examples(...)`. `points` is 0 for the exact area, or 11 or 101 to sample it.
+
+    The options are those of `Model.detect`.
+    """
     if points < 0 or points == 1:
         raise DarkpyError(f"points must be 0, or 2 or more, not {points}")
-    images = [example.image for example in examples]
-    found = detections(
-        model, images, threshold=threshold, nms=nms, letterbox=letterbox, tile=tile, clip=False
-    )
+    found = detections(model, [example.image for example in examples], clip=False, **options)
     return MeanAP(judge(examples, found, model.graph.classes, fraction("iou", iou)), points)
 
 

@@ -1,7 +1,6 @@
 """Data sets in COCO's form: one JSON file of images, categories and annotations."""
 
 import json
-import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,25 +8,27 @@ from typing import Any, NamedTuple
 
 from darkpy.errors import DarkpyError, DarkpyWarning, explained
 from darkpy.formats.text import refuse_impostor
+from darkpy.system import PathLike
 
 Record = dict[str, Any]
+# A table of data that has been through pandas may have 1.0 for an id.
 FIELDS: dict[str, dict[str, Any]] = {
-    "images": {"id": int | str, "file_name": str},
-    "categories": {"id": int, "name": str},
-    "annotations": {"image_id": int | str, "category_id": int, "bbox": list},
+    "images": {"id": float | int | str, "file_name": str},
+    "categories": {"id": float | int, "name": str},
+    "annotations": {"image_id": float | int | str, "category_id": float | int, "bbox": list},
 }
 
 
 class Instances(NamedTuple):
     images: list[Path]
-    sizes: list[tuple[Any, Any]]  # as the file states them, if it does
+    sizes: list[tuple[Any, Any] | None]  # as the file states them, if it does
     categories: dict[int, str]  # in the order of their ids
     annotations: list[Record]  # with `image_id` an index into `images`
 
 
-def read_instances(file: Path, folder: Path) -> Instances:
+def read_instances(file: PathLike, folder: PathLike) -> Instances:
     """Read and check a file whose images lie in `folder`."""
-    data = _parse(file)
+    data = _parse(Path(file))
     index = {image["id"]: i for i, image in enumerate(data["images"])}
     categories = dict(sorted((category["id"], category["name"]) for category in data["categories"]))
     for part, distinct in ("images", index), ("categories", categories):
@@ -48,8 +49,11 @@ def read_instances(file: Path, folder: Path) -> Instances:
         annotations.append(annotation(index[record["image_id"]], record["category_id"], box, iscrowd=crowd))
         annotations[-1]["area"] = area or annotations[-1]["area"]  # a mask's is less than its box's
 
-    images = [_find(image["file_name"], folder) for image in data["images"]]
-    sizes = [(image.get("width"), image.get("height")) for image in data["images"]]
+    if all(record["iscrowd"] for record in annotations):
+        raise DarkpyError(f"{file} labels only crowds, which are not scored")
+    images = [_find(image["file_name"], Path(folder)) for image in data["images"]]
+    stated = ((image.get("width"), image.get("height")) for image in data["images"])
+    sizes = [size if all(side and _is_number(side) for side in size) else None for size in stated]
     return Instances(images, sizes, categories, annotations)
 
 
@@ -59,7 +63,7 @@ def annotation(image: int, category: int, box: Sequence[float], **more: object) 
 
 def match_classes(names: Sequence[str], instances: Instances) -> dict[int, int]:
     """The category of each class that has one."""
-    used = {record["category_id"] for record in instances.annotations}
+    used = {record["category_id"] for record in instances.annotations if not record["iscrowd"]}
     ours = [name.casefold() for name in names]
     every = {i: name.strip().casefold() for i, name in instances.categories.items()}
     labelled = {i: name for i, name in every.items() if i in used}  # exporters add an empty parent category
@@ -97,13 +101,14 @@ def _parse(file: Path) -> dict[str, list[Record]]:
             raise DarkpyError(f"{file} is not a COCO instances file: it lists no {part}")
         for i, record in enumerate(data[part]):
             for key, kind in fields.items():
-                if not isinstance(record, dict) or not isinstance(record.get(key), kind):
-                    raise DarkpyError(f"{file}: {part}[{i}] has no valid {key!r}")
+                if not isinstance(value := record.get(key) if isinstance(record, dict) else None, kind):
+                    given = "" if value is None else f", but {value!r:.60}"
+                    raise DarkpyError(f"{file}: {part}[{i}] has no valid {key!r}{given}")
     return {part: data[part] for part in FIELDS}
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and abs(value) < math.inf
+    return isinstance(value, int | float) and abs(value) < 1e15
 
 
 def _find(written: str, folder: Path) -> Path:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from darkpy import sources
 from darkpy.errors import DarkpyError, DarkpyWarning, explained
 from darkpy.formats.names import read_data
 from darkpy.formats.text import find_named, lines_of, refuse_impostor
@@ -104,4 +105,4 @@ def _difficult(line: str, listing: Path) -> Path | None:
 
 
 def _in_folder(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.rglob("[!.]*") if file.suffix.lower() in (".jpg", ".jpeg", ".png"))
+    return [Path(file) for file in sources.files(folder) if not sources.is_video(file)]

@@ -1,15 +1,38 @@
 """A model's detections for every picture of a data set."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from darkpy.job import Job, run
 from darkpy.model import Model
+from darkpy.sources import Frame
+from darkpy.system import usable_cpus
+from darkpy.vision.image import read_pixels
 from darkpy.vision.results import Detections
 
 THRESHOLD, NMS = 0.005, 0.45  # those of Darknet's `detector map`
 
 
-def detections(model: Model, images: Sequence[Path], **options: Any) -> Iterator[Detections]:
-    """In order. A bad picture ends the run, since a score over the rest would mislead."""
-    return (model.detect(image, **options) for image in images)
+def detections(
+    model: Model,
+    images: Sequence[Path],
+    *,
+    threshold: float = THRESHOLD,
+    nms: float = NMS,
+    cores: int | None = None,
+    **options: Any,
+) -> Iterator[Detections]:
+    """In order, and side by side on the cores that one pass leaves free, so `threads=1` is fastest.
+
+    A bad picture ends the run, since a score over the rest would mislead.
+    """
+    from tqdm import tqdm
+
+    job = Job(partial(model.detect, threshold=threshold, nms=nms, **options))
+    frames = (Frame(str(image), partial(read_pixels, image)) for image in images)
+    with closing(run(job, frames, max(1, (cores or usable_cpus()) // model.threads), None)) as outcomes:
+        for _, (found, _) in tqdm(outcomes, total=len(images), unit=" images", leave=False, disable=None):
+            yield found

@@ -3,18 +3,20 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
-from darkpy.vision.decode import Candidates
-from darkpy.vision.nms import overlap
+from darkpy.graph import Array
+from darkpy.vision.nms import Indices, overlap
 from darkpy.vision.resize import Pixels, Size
 
+Found = tuple[Array, Array, Indices]  # (N, 4) corners as fractions of the pixels looked at, scores, classes
 Window = tuple[int, int, int, int]  # x1, y1, x2, y2
 OVERLAP = 0.25  # of a tile's side, at least
-EDGE = 0.02  # a box that ends within this much of a tile's side from its edge may go on beyond it
+EDGE = 0.04  # of a tile's side: an object whose box ends this near the edge may go on beyond it
 SAME = 0.45  # the IoU above which two views show one object
+RENAMED = 0.7  # the same, if they disagree on its class
 
 
 def windows(picture: Size, network: Size) -> Iterator[Window]:
@@ -38,27 +40,37 @@ def _spans(length: int, side: int) -> list[tuple[int, int]]:
     return [(start, start + side) for start in starts]
 
 
-def search(pixels: Pixels, network: Size, find: Callable[[Pixels], Candidates], agnostic: bool) -> Candidates:
-    """Each object once, best first. Boxes, here and from `find`, are corners as fractions of the pixels."""
+def search(pixels: Pixels, network: Size, find: Callable[[Pixels], Found], agnostic: bool) -> Found:
+    """Each object once, best first. A box that a tile may have cut is left to a view that holds it whole."""
     picture = pixels.shape[1], pixels.shape[0]
     parts = []
     for view, (x1, y1, x2, y2) in enumerate(windows(picture, network)):
         boxes, scores, classes = find(np.ascontiguousarray(pixels[y1:y2, x1:x2]))
         inner = np.array([x1 > 0, y1 > 0, x2 < picture[0], y2 < picture[1]])
-        whole = ~(inner & (np.hstack([boxes[:, :2], 1 - boxes[:, 2:]]) < EDGE)).any(axis=1)
-        xyxy = boxes[whole] * ((x2 - x1, y2 - y1) * 2) + (x1, y1) * 2
-        parts.append((xyxy, scores[whole], classes[whole], np.full(len(xyxy), view)))
+        near = np.hstack([boxes[:, :2], 1 - boxes[:, 2:]]) < EDGE
+        uncut = ~(inner & near).any(axis=1)
+        xyxy = boxes[uncut] * ((x2 - x1, y2 - y1) * 2) + (x1, y1) * 2
+        parts.append((xyxy, scores[uncut], classes[uncut], np.full(len(xyxy), view)))
     xyxy, scores, classes, views = map(np.concatenate, zip(*parts, strict=True))
-    cells = (xyxy.clip(0, picture * 2) // (network * 2)).astype(int).tolist()
-    kept: list[int] = []
-    near: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    cells = (np.nan_to_num(xyxy).clip(0, picture * 2) // (network * 2)).astype(np.intp)
+    kept = _merge(xyxy, scores, np.zeros_like(classes) if agnostic else classes, views, cells)
+    return (xyxy[kept] / (picture * 2)).astype(np.float32), scores[kept], classes[kept]
+
+
+def _merge(xyxy: Array, scores: Array, classes: Indices, views: Indices, cells: Indices) -> list[int]:
+    """The boxes, best first, that are no second sighting. What one view tells apart stays apart.
+
+    A box meets only those that share a cell of a grid with it, so the work grows as the picture's area does.
+    """
+    kept = []
+    grid: dict[tuple[int, int], list[int]] = defaultdict(list)
     for i in np.argsort(-scores, kind="stable").tolist():
-        x1, y1, x2, y2 = cells[i]
-        places = list(product([0 if agnostic else classes[i]], range(x1, x2 + 1), range(y1, y2 + 1)))
-        rivals = [j for place in places for j in near[place] if views[j] != views[i]]
-        if not (overlap(xyxy[i, :, None], xyxy[rivals].T) > SAME).any():
+        x1, y1, x2, y2 = cells[i].tolist()
+        touched = [grid[cell] for cell in product(range(x1, x2 + 1), range(y1, y2 + 1))]
+        rivals = np.fromiter(chain(*touched), np.intp)
+        most = np.where(classes[rivals] == classes[i], SAME, RENAMED)
+        if not ((overlap(xyxy[i, :, None], xyxy[rivals].T) > most) & (views[rivals] != views[i])).any():
             kept.append(i)
-            for place in places:
-                near[place].append(i)
-    boxes = (xyxy[kept] / (picture * 2)).astype(np.float32)
-    return Candidates(boxes, scores[kept], classes[kept])
+            for residents in touched:
+                residents.append(i)
+    return kept

@@ -1,0 +1,280 @@
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from helpers import DETECTOR, write_model
+from PIL import Image
+
+import darkpy
+from darkpy import DarkpyError, DarkpyWarning, Detections
+from darkpy.cli import cli
+from darkpy.evaluation.curves import Curve
+from darkpy.evaluation.darknet import MeanAP, average_iou, judge
+from darkpy.evaluation.instances import Instances, match_classes
+from darkpy.evaluation.labels import Example, read_examples, read_labels
+
+
+def curve(truths, *judged):
+    return Curve.ranked(truths, *np.array(judged, float).reshape(-1, 2).T)
+
+
+def test_ap_is_the_area_under_the_envelope_or_its_samples():
+    known = curve(4, (0.9, 1), (0.8, 0), (0.7, 0), (0.6, 1), (0.5, 1))  # precisions 1, 2/4, 3/5
+    assert known.ap() == pytest.approx((1 + 0.6 + 0.6) / 4)
+    assert known.ap(11) == pytest.approx((3 * 1 + 5 * 0.6) / 11)
+    assert curve(10, *[(0.5, 1)] * 3).ap(11) == pytest.approx(4 / 11)  # a recall of exactly 0.3 counts
+    assert curve(3).ap() == curve(3).ap(11) == curve(0, (0.5, 0)).ap() == 0
+
+
+def test_the_best_threshold_lies_between_scores_and_never_splits_a_tie():
+    assert curve(2, (0.9, 1), (0.7, 1), (0.5, 0)).best_f1(0.005) == (0.599, 2, 0, 0)
+    assert curve(2, (0.9, 1), (0.5, 1), *[(0.5, 0)] * 3).best_f1(0.005) == (0.699, 1, 0, 1)
+    assert curve(2).best_f1(1).f1 == 0
+
+
+def judged(truths, found, difficult=(), iou=0.5):
+    """Rows are a class and a box's left and right in a 100x100 picture; detections come best first."""
+
+    def labels(rows):
+        return np.array([(k, (a + b) / 200, 0.5, (b - a) / 100, 1) for k, a, b in rows]).reshape(-1, 5)
+
+    xyxy = np.array([(a, 0, b, 100) for _, a, b in found]).reshape(-1, 4)
+    scores = 0.9 - 0.1 * np.arange(len(found))
+    answer = Detections(np.array([row[0] for row in found]), scores, [], xyxy, (100, 100))
+    return judge([Example(Path(), labels(truths), labels(difficult))], [answer], 2, iou)
+
+
+def test_a_detection_gets_no_second_choice():
+    first, _ = judged([(0, 0, 50), (0, 10, 60)], [(0, 0, 40), (0, 2, 52)])
+    assert first.matches == pytest.approx([0.8, 0])
+    assert first.counts(0.25) == (0.25, 1, 1, 1)
+    assert (average_iou(first, 0.25), average_iou(first, 0.85)) == pytest.approx((0.4, 0.8))
+
+
+def test_a_match_needs_the_class_and_more_than_the_iou():
+    assert MeanAP(judged([(0, 0, 50)], [(1, 0, 50), (0, 0, 25)]), 0).aps == [0, 0]
+    result = MeanAP(judged([(0, 0, 50)], [(1, 0, 50), (0, 0, 25)], iou=0.4), 0)
+    assert (result.aps, result.map, result.overall.counts(0)) == ([1, 0], 0.5, (0, 1, 1, 0))
+
+
+def test_difficult_objects_excuse_only_unlinked_detections_of_their_class():
+    found = [(0, 60, 90), (0, 0, 50), (0, 1, 50), (1, 60, 90)]
+    curves = judged([(0, 0, 50)], found, difficult=[(0, 60, 90), (0, 0, 50)])
+    assert [each.matches.tolist() for each in curves] == [[1, 0], [0]]
+
+
+def write(file, content=""):
+    Path(file).parent.mkdir(parents=True, exist_ok=True)
+    Path(file).write_bytes(content.encode() if isinstance(content, str) else content)
+    return Path(file)
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_labels_as_people_save_them():
+    file = write("x.txt", "\ufeff1 0.5 .25 1 5e-1 \r\n\r\n0.0\t0.5\t0.5\t1.25\t0.5")
+    assert read_labels(file, 2).tolist() == [[1, 0.5, 0.25, 1, 0.5], [0, 0.5, 0.5, 1.25, 0.5]]
+    assert read_labels(write("x.txt"), 2).shape == (0, 5)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("0 320 240 50 60", "not pixels"),
+        ("0 .5 .5 nan .5", "fractions"),
+        ("0 .5 .5 -.1 .5", "fractions"),
+        ("2 .5 .5 .5 .5", "no class 2; it has 0 to 1"),
+        ("-1 .5 .5 .5 .5", "no class -1"),
+        ("0.5 .5 .5 .5 .5", "no class 0.5"),
+        ("dog .5 .5 .5 .5", "five numbers"),
+        ("0 0,5 0,5 0,5 0,5", "five numbers"),
+        ("0 .1 .1 .2 .2 .3 .1", "five numbers"),
+    ],
+)
+def test_a_bad_label_is_named_by_file_and_line(line, message):
+    with pytest.raises(DarkpyError, match=f"x.txt, line 3: .*{message}"):
+        read_labels(write("x.txt", f"0 .5 .5 .5 .5\n\n{line}\n"), 2)
+
+
+@pytest.mark.parametrize(
+    ("image", "label"),
+    [
+        ("set/a.b.JPG", "set/a.b.txt"),
+        ("set/JPEGImages/a.jpg", "set/labels/a.txt"),
+        ("set/images/val2017/a.png", "set/labels/val2017/a.txt"),
+        ("set/images/x/images/val/a.webp", "set/images/x/labels/val/a.txt"),
+        ("set/images/a.jpg", "set/images/a.txt"),
+    ],
+)
+def test_where_labels_lie(image, label):
+    write(image), write(label, "1 .5 .5 .5 .5")
+    for source in "set", write("list.txt", image):
+        (example,) = read_examples(source, 2)
+        assert example.image.samefile(image) and example.truths[:, 0].tolist() == [1]
+
+
+def test_lists_from_another_machine_and_the_difficult_list():
+    write("data/JPEGImages/a b.jpg"), write("data/labels/a b.txt", "0 .5 .5 .5 .5")
+    write("data/labels/difficult_a b.txt", "1 .5 .5 .5 .5")
+    write("data/valid.txt", "\ufeffC:\\darknet\\data\\JPEGImages\\a b.jpg \r\n\r\n")
+    write("data/hard.txt", "data/JPEGImages/difficult_a b.jpg")
+    data = write("data/obj.data", "valid = data\\valid.txt\r\ndifficult = /home/x/hard.txt\r\n")
+    (example,) = read_examples(data, 2)
+    assert (example.truths[0, 0], example.difficult[0, 0]) == (0, 1)
+    write("data/hard.txt", "a.jpg\nb.jpg")
+    with pytest.raises(DarkpyError, match=r"lists 2 images, but .* lists 1"):
+        read_examples(data, 2)
+
+
+def test_missing_labels_are_never_silent():
+    write("set/a.jpg"), write("set/b.jpg")
+    with pytest.raises(DarkpyError, match=r"no labelled objects.*a\.txt"):
+        read_examples("set", 2)
+    write("set/a.txt", "0 .5 .5 .5 .5")
+    with pytest.warns(DarkpyWarning, match=r"1 of 2 images have no label file.*b\.jpg"):
+        assert [len(example.truths) for example in read_examples("set", 2)] == [1, 0]
+
+
+def matched(names, categories, empty=()):
+    annotations = [{"category_id": i, "iscrowd": False} for i in categories if i not in empty]
+    return match_classes(names.split(), Instances([], [], categories, annotations))
+
+
+def test_classes_meet_categories_by_name_or_else_by_order():
+    assert matched("cat dog", {1: "Dog", 5: "cat"}) == {0: 5, 1: 1}
+    assert matched("cat dog cow", {3: "dog"}) == {1: 3}
+    assert matched("person motorbike", {1: "person", 4: "motorcycle"}) == {0: 1, 1: 4}
+    assert matched("0 1", {0: "pets", 1: "cat", 2: "dog"}, empty=[0]) == {0: 1, 1: 2}
+    assert matched("cat dog", {0: "dog", 1: "dog"}, empty=[0]) == {1: 1}
+    with pytest.warns(DarkpyWarning, match="1 of 2 categories .* 'motorcycle'"):
+        assert matched("motorbike person", {1: "person", 4: "motorcycle"}) == {1: 1}
+    with pytest.raises(DarkpyError, match="no class named 'cow'"):
+        matched("cat dog", {1: "cow"})
+
+
+@pytest.fixture
+def coco():
+    """Three pictures labelled, in both forms, with what the model itself finds in them above 0.24."""
+    model = darkpy.load(write_model(".", DETECTOR, names=["猫", "$^$"]), path="im2row")
+    images, annotations = [], []
+    for i in range(3):
+        pixels = np.random.default_rng(i).integers(0, 256, (40, 50, 3), np.uint8)
+        Image.fromarray(pixels).save(write(f"images/{i}.png"))
+        images.append({"id": f"n{i}", "file_name": f"D:\\photos\\{i}.png", "width": 50, "height": 40})
+        found, lines = model.detect(pixels, 0.24, clip=False), []
+        for kind, box in zip(found.class_id.tolist(), found.xyxy.tolist(), strict=True):
+            x1, y1, x2, y2 = box
+            lines.append(f"{kind} {(x1 + x2) / 100} {(y1 + y2) / 80} {(x2 - x1) / 50} {(y2 - y1) / 40}\n")
+            x1, y1, x2, y2 = np.clip(box, 0, (50, 40) * 2).tolist()
+            record = {"image_id": f"n{i}", "category_id": 7 - kind, "bbox": [x1, y1, x2 - x1, y2 - y1]}
+            annotations.append({"id": len(annotations), **record})
+        write(f"labels/{i}.txt", "".join(lines))
+    categories = [{"id": 7, "name": "猫"}, {"id": 6, "name": "$^$"}]
+    return {"images": images, "annotations": annotations, "categories": categories}
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(
+        cli, ["eval", *arguments, "-m", "m.cfg", "--path=im2row"], catch_exceptions=False
+    )
+    assert result.exit_code == status, result.output
+    return result.stderr if status else result.stdout
+
+
+def run_coco(data, *arguments, status=0):
+    pytest.importorskip("pycocotools")
+    write("i.json", data if isinstance(data, str) else "\ufeff" + json.dumps(data))
+    return run("i.json", "--images=images", *arguments, status=status)
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_map_of_a_models_own_unclipped_boxes_is_1(coco, threads):
+    result = json.loads(run("images", "--format=json", "--iou=0.99", "--threads", threads))
+    assert (result["images"], result["map"], result["best_f1"]["tp"]) == (3, 1, len(coco["annotations"]))
+    assert result["best_f1"]["threshold"] == pytest.approx(0.24, abs=0.01)
+
+
+def test_a_data_file_gives_the_names_and_text_gives_a_table(coco):
+    write("v.txt", "images/0.png\nimages/1.png"), write("o.names", "cat\ndog")
+    header, cat, dog, _, summary, best = run(str(write("o.data", "valid=v.txt\nnames=o.names"))).splitlines()
+    assert header.split()[:3] == ["class", "objects", "AP"]
+    assert (cat.split()[0], dog.split()[0], dog.split()[2]) == ("cat", "dog", "1.0000")
+    assert summary.startswith("mAP 1.0000 on 2 images") and best.startswith("Best F1 1.000 at")
+
+
+def test_coco_ap_of_a_models_own_clipped_boxes_is_1(coco):
+    result = json.loads(run_coco(coco, "--format=json"))
+    assert (result["ap"], result["ap50"], result["best_f1"]["f1"]) == pytest.approx((1, 1, 1))
+    assert result["ap_large"] is None
+    assert [(row["category_id"], row["name"]) for row in result["classes"]] == [(6, "$^$"), (7, "猫")]
+    assert sum(row["objects"] for row in result["classes"]) == len(coco["annotations"])
+
+
+def test_ids_may_end_in_point_zero_and_other_classes_are_not_scored(coco):
+    coco["categories"] = [{"id": 7.0, "name": "猫"}]
+    coco["annotations"] = [record for record in coco["annotations"] if record["category_id"] == 7]
+    result = json.loads(run_coco(coco, "--format=json"))
+    assert (result["ap"], result["best_f1"]["fp"], len(result["classes"])) == pytest.approx((1, 0, 1))
+
+
+def test_crowds_are_neither_found_nor_missed_and_no_detections_score_0(coco):
+    coco["annotations"][0]["iscrowd"] = 1
+    best = json.loads(run_coco(coco, "--format=json"))["best_f1"]
+    assert (best["tp"], best["fp"], best["fn"]) == (len(coco["annotations"]) - 1, 0, 0)
+    assert "AP 0.0000, AP50 0.0000" in run_coco(coco, "--threshold=1")
+    for record in coco["annotations"]:
+        record["iscrowd"] = 1
+    assert "only crowds" in run_coco(coco, status=1)
+
+
+@pytest.mark.parametrize(
+    ("part", "change", "message"),
+    [
+        ("images", {"id": "n1"}, "two of its images have the same id"),
+        ("images", {"file_name": "x.png"}, "'x.png' is not in images"),
+        ("images", {"width": 40, "height": 50}, "is 50x40 when upright, but was labelled at 40x50"),
+        ("categories", {"name": None}, "categories[0] has no valid 'name'"),
+        ("annotations", {"category_id": 9}, "annotations[0] has the unknown category_id 9"),
+        ("annotations", {"bbox": [1, 2, "3", 4]}, "annotations[0] needs a bbox"),
+        ("annotations", {"bbox": [1, 2, -3, 4]}, "annotations[0] needs a bbox"),
+    ],
+)
+def test_a_bad_coco_record_is_named(coco, part, change, message):
+    coco[part][0].update(change)
+    assert message in run_coco(coco, status=1)
+
+
+def test_other_files_and_misuse(coco):
+    assert "it lists no images" in run_coco("[]", status=1)
+    assert "not valid JSON" in run_coco('{"images": [', status=1)
+    assert "a web page" in run_coco("<html>", status=1)
+    assert "No such file" in run("nowhere", status=1)
+    assert "--iou" in run_coco(coco, "--iou=0.7", status=2)
+    assert "--images" in run("images", "--images=images", status=2)
+    assert "--plot" in run("images", "--plot=labels/0.txt", status=2)
+    write("images/1.png", "text")
+    assert "1.png: not an image" in run("images", status=1)
+
+
+def test_the_plot_is_drawn_but_never_over_an_input(coco):
+    pytest.importorskip("matplotlib")
+    run("images", "--plot=pr.png", "--threshold=0.3")  # the classes' recalls differ, so no line hides another
+    with Image.open("pr.png") as picture:
+        assert (np.asarray(picture.convert("RGB")) == (31, 119, 180)).all(
+            axis=2
+        ).sum() > 200  # a class's line
+    before = Path("images/0.png").read_bytes()
+    assert "would replace" in run("images", "--plot=images/0.png", status=2)
+    assert Path("images/0.png").read_bytes() == before
+
+
+def test_a_missing_extra_is_named(coco, monkeypatch):
+    monkeypatch.delitem(sys.modules, "darkpy.evaluation.coco", raising=False)
+    monkeypatch.setitem(sys.modules, "pycocotools.coco", None)
+    assert "[eval]" in run(str(write("i.json", json.dumps(coco))), status=1)
