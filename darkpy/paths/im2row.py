@@ -59,25 +59,21 @@ class Im2row(Executor):
     def convolve_band(self, layer: Conv, padded: Array, band: Band, out: Array, trace: Trace) -> None:
         (weights, bias), (groups, rows), window = self.folded[layer], band, layer.window
         _, height, width = layer.shape
-        channels, filters = (
-            slice(groups.start * each, groups.stop * each)
-            for each in (weights.shape[1], layer.filters // layer.groups)
-        )
+        depth, n, k = weights.shape[1], layer.filters // layer.groups, weights[0].size
+        channels, filters = (slice(groups.start * each, groups.stop * each) for each in (depth, n))
         pixels = len(rows) * width
         if window.size == window.stride == (1, 1):  # the input is its own column-major (pixels, K) matrix
             windows, lda = padded[channels].ravel()[rows.start * width :], height * width
         else:
             top, bottom = rows.start * window.stride[0], rows[-1] * window.stride[0] + window.span(0)
-            room = self.buffer(len(groups) * weights[0].size * pixels)
-            lowered = ops.im2row(
-                padded[channels, top:bottom], window.size, window.stride, window.dilation, room
-            )
+            room = self.buffer(len(groups) * k * pixels)
+            planes = padded[channels, top:bottom]
+            lowered = ops.im2row(planes, window.size, window.stride, window.dilation, out=room)
             windows, lda = lowered.ravel("F"), pixels
         trace.lap(layer, "lower")
 
         # For each group, (pixels, K) x (K, filters), into planes of the output.
         b, c, ldc = weights[filters].ravel(), out[filters].ravel()[rows.start * width :], height * width
-        n, k = layer.filters // layer.groups, weights[0].size
         steps = lda * k, k * n, ldc * n
         ops.sgemm("col", 0, 0, pixels, n, k, 1, windows, lda, b, k, 0, c, ldc, len(groups), steps)
         trace.lap(layer, "multiply")

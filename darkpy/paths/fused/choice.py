@@ -7,7 +7,7 @@ plan and the same bits. Costs are cycles of a core that does two multiply-adds i
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -91,12 +91,11 @@ def _tiles(task: Task) -> set[tuple[int, int]]:
     """The few tiles that need the fewest products, and the two whose transformed weights are smallest."""
     pool, stride = task.finish.pool, task.window.stride[0]
 
-    def products(side: int, length: int) -> int:
+    def products(length: int, side: int) -> int:
         return ceil_div(length * pool, side) * ((side - 1) * stride + 3)
 
-    down, across = (
-        sorted(range(2, 7, pool), key=lambda side: products(side, n))[:2] for n in task.out.shape[1:]
-    )
+    _, height, width = task.out.shape
+    down, across = (sorted(range(2, 7, pool), key=partial(products, n))[:2] for n in (height, width))
     return {(2, 2), (4, 4), *product(down, across)}
 
 

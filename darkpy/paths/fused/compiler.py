@@ -17,9 +17,8 @@ log = logging.getLogger("darkpy")
 
 @cache
 def host() -> Target:
-    return describe(
-        llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    )
+    features = llvm.get_host_cpu_features().flatten()
+    return describe(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
 def _machine(target: Target) -> Any:

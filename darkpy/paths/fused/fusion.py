@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from darkpy.graph import Conv, Graph, Layer, Pool, Route, Shape, Shortcut, Window
 
-ZEROS = ("CONSTANT", 0)
-
 
 class Job(NamedTuple):
     """The work that gives the tensor of `result`."""
@@ -66,11 +64,7 @@ def jobs(graph: Graph) -> list[Job]:
 
     for layer in layers:
         job = Job(layer, layer.inputs, layer)
-        if (
-            isinstance(layer, Conv)
-            and any(layer.window.padding)
-            and (layer.pad_mode, layer.pad_value) != ZEROS
-        ):
+        if isinstance(layer, Conv) and not _pads_with_zeros(layer):
             padded = Pad(number=layer.number, kind="pad", inputs=layer.inputs, conv=layer)
             found[padded] = Job(padded, layer.inputs, padded)
             job = Job(layer, (padded,), layer)
@@ -81,6 +75,10 @@ def jobs(graph: Graph) -> list[Job]:
             job = _cascade(layer, widest)
         found[layer] = job
     return list(found.values())
+
+
+def _pads_with_zeros(conv: Conv) -> bool:
+    return (conv.pad_mode, conv.pad_value) == ("CONSTANT", 0) or not any(conv.window.padding)
 
 
 def _adds_one_tensor(layer: Layer) -> bool:

@@ -15,9 +15,7 @@ from darkpy.paths.fused.vector import Counter, Function
 
 # A step is a row of 64-bit words.
 KERNEL, UNITS, BITE, ADDRESSES = range(4)  # BITE is the fewest units that are worth taking at a time
-STEP_WORDS = (
-    ADDRESSES + 3 + MOST_EXTRAS
-)  # the addresses are those of the constants, source, output and extras
+STEP_WORDS = ADDRESSES + 3 + MOST_EXTRAS  # the constants, the source, the output, then the extras
 
 # The board is rows of words too, far enough apart never to share a cache line.
 BOARD_WORDS = 16
@@ -59,10 +57,8 @@ def _work() -> Function:
     """Do units until no seat has any, and return how many. The step cannot end while they are uncounted."""
     fn = Function("work", "ptr %board, i64 %me", "i64")
     board, me = Ptr(fn, "%board"), Int(fn, "%me")
-    threads, scratch = (
-        _cell(board, SETTINGS, THREADS).load_int(),
-        _cell(board, SEATS + me, SCRATCH).load_ptr(),
-    )
+    threads = _cell(board, SETTINGS, THREADS).load_int()
+    scratch = _cell(board, SEATS + me, SCRATCH).load_ptr()
     done, previous = Counter(fn, 0), Counter(fn, -1)
 
     def empty(seat: Ptr, foreign: Index) -> None:
@@ -70,13 +66,11 @@ def _work() -> Function:
         with fn.while_(lambda: _left(_read(seat.word(RUN))) > 0):
             # Shrinking bites: few atomic operations, and yet threads that finish together.
             bite = greatest(_left(_read(seat.word(RUN))), 0) // 4 + _read(seat.word(GRAIN))
-            run = _add(seat.word(RUN), bite * (1 - foreign * (HALF + 1)))
+            run = _add(seat.word(RUN), bite * (1 - foreign) - bite * HALF * foreign)
             count = least(bite, _left(run))
             for i in fn.loop(count):
-                step, unit = (
-                    seat.word(STEP).load_ptr(),
-                    run % HALF - BIAS + foreign * (_left(run) - count) + i,
-                )
+                step = seat.word(STEP).load_ptr()
+                unit = run % HALF - BIAS + foreign * (_left(run) - count) + i
                 arguments = f"{step.word(ADDRESSES)}, i64 {unit}, i64 {previous.get()}, {scratch}"
                 fn.do(f"call void {step.word(KERNEL).load_ptr().base}({arguments})")
                 previous.set(unit)
@@ -126,11 +120,8 @@ def _help(target: Target) -> Function:
 def _idle(board: Ptr, spins: Counter, target: Target) -> None:
     """Wait a moment. On a crowded machine the thread that is waited for may need this very core."""
     fn = board.fn
-    fn.do(
-        fn.intrinsic("void", "aarch64.hint", "i32 1")
-        if target.arm
-        else fn.intrinsic("void", "x86.sse2.pause")
-    )
+    pause = ("aarch64.hint", "i32 1") if target.arm else ("x86.sse2.pause",)
+    fn.do(fn.intrinsic("void", *pause))
     spins.set(spins.get() + 1)
     with fn.when(spins.get() % SPINS < 1):
         fn.do(f"call void {_cell(board, SETTINGS, YIELD).load_ptr().base}()")

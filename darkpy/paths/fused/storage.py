@@ -9,6 +9,7 @@ from typing import NamedTuple
 from darkpy.graph import Conv, Input, Layer, Route, Shape
 from darkpy.paths.fused.fusion import Job, is_view
 from darkpy.paths.fused.kernels.base import LINE, Layout, round_up
+from darkpy.paths.fused.kernels.border import Border
 from darkpy.paths.fused.target import Target
 
 
@@ -20,35 +21,8 @@ class Buffer:
 
     @property
     def row(self) -> int:
-        return (self.border[2] + self.shape.width + self.border[3]) * self.pixel
-
-    @property
-    def whole(self) -> "View":
-        return View(self, 0, self.shape.channels)
-
-    @property
-    def floats(self) -> int:
-        """With a spare line, for a view whose last vector overhangs the last pixel."""
-        return round_up((self.border[0] + self.shape.height + self.border[1]) * self.row, LINE) + LINE
-
-
-class View(NamedTuple):
-    """Some channels of a buffer."""
-
-    buffer: Buffer
-    first: int
-    channels: int
-
-    @property
-    def layout(self) -> Layout:
-        return Layout(self.buffer.shape._replace(channels=self.channels), self.buffer.row, self.buffer.pixel)
-
-    @property
-    def origin(self) -> int:
-        """Floats from the start of the buffer to the top left pixel."""
-        return (
-            self.buffer.border[0] * self.buffer.row + self.buffer.border[2] * self.buffer.pixel + self.first
-        )
+        top, _, left, _ = self.buffer.border
+        return top * self.buffer.row + left * self.buffer.pixel + self.first
 
     def part(self, start: int, stop: int) -> "View":
         return View(self.buffer, self.first + start, stop - start)

@@ -19,9 +19,8 @@ WORD = ctypes.c_int64
 
 
 def _sched_yield() -> int:
-    function = (
-        ctypes.CDLL("kernel32").SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
-    )
+    library, name = ("kernel32", "SwitchToThread") if sys.platform == "win32" else (None, "sched_yield")
+    function = ctypes.CDLL(library)[name]
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 

@@ -33,9 +33,8 @@ class Int:
     def __add__(self, other: Index) -> Int:
         if isinstance(other, int):
             return Int(self.fn, self.base, self.offset + other)
-        return Int(
-            self.fn, self.fn.pure(f"add nsw i64 {self.base}, {other.base}"), self.offset + other.offset
-        )
+        base = self.fn.pure(f"add nsw i64 {self.base}, {other.base}")
+        return Int(self.fn, base, self.offset + other.offset)
 
     def __mul__(self, other: Index) -> Index:
         if isinstance(other, Int):

@@ -140,9 +140,8 @@ class Kernel(ABC):
 
     def function(self, symbol: str) -> Function:
         fn = Function(symbol, "ptr %addresses, i64 %unit, i64 %previous, ptr %scratch")
-        packed, source, out, *extras = (
-            Ptr(fn, "%addresses").word(i).load_ptr() for i in range(3 + self.extras)
-        )
+        addresses = Ptr(fn, "%addresses")
+        packed, source, out, *extras = (addresses.word(i).load_ptr() for i in range(3 + self.extras))
         unit, previous, scratch = Int(fn, "%unit"), Int(fn, "%previous"), Ptr(fn, "%scratch")
         self.emit(Call(fn, unit, previous, scratch, packed, source, out, extras))
         return fn

@@ -5,6 +5,7 @@ another between the stages. A thread that goes on from its last unit finds the s
 One that starts afresh computes them again.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
@@ -55,25 +56,27 @@ class Chain(Wrapper):
             spans.insert(0, (stage.reads(first)[0], stage.reads(end - 1)[1]))
         return spans
 
-    def emit(self, call: Call) -> None:
-        fn, layouts = call.fn, [self.source, *self.rings, self.out]
-        rings = zip(self._starts, self.borders, strict=False)
-        origins = [call.source, *(call.scratch + at + b.sides[2] * b.out.pixel for at, b in rings), call.out]
-        follows = least(call.previous + 1, 1) * least(greatest(call.unit - call.previous, 0), 1)  # 0 or 1
-        spans = zip(self.spans(call.unit), self.spans(greatest(call.previous, 0)), strict=True)
-
+    def calls(self, call: Call) -> Iterator[tuple[Kernel, Call]]:
+        """Each stage, turned to the rings, with its own share of the call's addresses."""
+        layouts, origins = [self.source, *self.rings, self.out], [call.source]
+        for start, border in zip(self._starts, self.borders, strict=False):
+            origins.append(call.scratch + start + border.sides[2] * border.out.pixel)
+        origins.append(call.out)
         for i, stage in enumerate(self.stages):
-            stage = replace(stage, source=layouts[i], out=layouts[i + 1])
             own = call._replace(source=origins[i], out=origins[i + 1], extras=call.extras[: stage.extras])
+            yield replace(stage, source=layouts[i], out=layouts[i + 1]), own
             call = call._replace(packed=call.packed + stage.packed, extras=call.extras[stage.extras :])
-            if i == len(self.borders):
-                stage.emit(own)
-                break
-            (first, end), (_, present) = next(spans)
-            first += follows * greatest(present - first, 0)
-            border = replace(self.borders[i], out=stage.out)
+
+    def emit(self, call: Call) -> None:
+        fn, (*producers, (last, last_call)) = call.fn, self.calls(call)
+        wanted, left = self.spans(call.unit), self.spans(greatest(call.previous, 0))
+        follows = least(call.previous + 1, 1) * least(greatest(call.unit - call.previous, 0), 1)  # 0 or 1
+        for i, (stage, own) in enumerate(producers):
+            (first, end), border = wanted[i], replace(self.borders[i], out=stage.out)
+            first += follows * greatest(left[i][1] - first, 0)  # skip what the last unit left in the ring
             for y in (first + row for row in fn.loop(end - first)):
                 if any(border.sides):
                     border.emit(own._replace(unit=y + border.sides[0]))
                 with fn.when(y > -1), fn.when(y < stage.out.shape.height):
                     stage.emit(own._replace(unit=y))
+        last.emit(last_call)

@@ -90,9 +90,8 @@ class Convolution(Kernel):
     def pack(self, weights: Array, gain: Array, bias: Array, out: Array) -> None:
         """Lay (filters, C / groups, size, size) weights, times each filter's gain, in zeroed `out`."""
         out[: self.filters] = bias
-        panels = out[self._bias_room :][: self.panels * self.panel_weights].reshape(
-            self.panels, -1, self.panel
-        )
+        room = out[self._bias_room :][: self.panels * self.panel_weights]
+        panels = room.reshape(self.panels, -1, self.panel)
         for index, packed in enumerate(panels):  # a panel at a time, so that the transposing stays in cache
             first = index * self.panel
             filters = weights[first : first + self.panel]

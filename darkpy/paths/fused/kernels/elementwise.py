@@ -34,14 +34,13 @@ class Combine(Kernel):
 
     def emit(self, call: Call) -> None:
         fn, y, (channels, _, width) = call.fn, call.unit, self.out.shape
+        operands = list(zip((self.source, *self.others), (call.source, *call.extras), strict=True))
         lanes = power_below(min(self.most_lanes, channels))
         for x in fn.loop(width):
             for v in fn.loop(ceil_div(channels, lanes), unroll=channels <= 4 * lanes):
                 channel = least(v * lanes, channels - lanes)  # the last vector overlaps the one before
                 values = []
-                for layout, origin in zip(
-                    (self.source, *self.others), (call.source, *call.extras), strict=True
-                ):
+                for layout, origin in operands:
                     cell = layout.at(origin, y // self.zoom, x // self.zoom, channel)
                     values.append(cell.load(lanes) if layout.channel else cell.broadcast(lanes))
                 value = reduce(operator.mul if self.product else operator.add, values)

@@ -73,9 +73,8 @@ class Picture(Kernel):
             down = mix.broadcast(2 * channels)
             for x in fn.loop(columns):
                 column, mix = sample(x)
-                above, below = (
-                    call.source.load_bytes(row + i * row_bytes + column, 2 * channels) for i in (0, 1)
-                )
+                corners = row + column, row + column + row_bytes
+                above, below = (call.source.load_bytes(at, 2 * channels) for at in corners)
                 pair = blend(above, below, down)  # two neighbouring pixels
                 first, second = (pair.pick([i + c % channels for c in range(PIXEL)]) for i in (0, channels))
                 (out + (left + x) * PIXEL).store(blend(first, second, mix.broadcast(PIXEL)) * (1 / 255))

@@ -1,7 +1,7 @@
 """3x3 convolution with fewer multiplications, by Winograd's method, at stride 1 or 2.
 
-The output is cut into tiles. A block of tiles is transformed into a thread's scratch, where each position
-of a tile becomes a small matrix product over the channels. Its results are transformed back and finished.
+A block of tiles is transformed into a thread's scratch, where each position becomes a small matrix product
+over the channels. The products are transformed back and finished.
 """
 
 import math
@@ -11,112 +11,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from darkpy.graph import Array, Shape
-from darkpy.paths.fused.cook_toom import Algorithm, three_taps
-from darkpy.paths.fused.kernels.base import FAR, LINE, Call, Layout, ceil_div, odd_lines, round_up
-from darkpy.paths.fused.kernels.convolution import Ahead, Convolution, multiply
+from darkpy.paths.fused.kernels.base import FAR, LINE, Call, Layout, ceil_div
+from darkpy.paths.fused.kernels.convolution import Ahead, multiply
+from darkpy.paths.fused.kernels.tiling import Tiling
 from darkpy.paths.fused.kernels.transform import gather, spread
-from darkpy.paths.fused.values import Index, Ptr, Vec, known, least, unequal
+from darkpy.paths.fused.values import Index, Ptr, Vec, least, unequal
 from darkpy.paths.fused.vector import Sum
 
 
 @dataclass(frozen=True)
-class Winograd(Convolution):
-    """A unit is one panel of one block. Packed weights are (panels, weights y, weights x, C, panel)."""
-
-    family = "winograd"
-    tile: tuple[int, int]  # outputs, y and x
-    vectors: int  # across a register tile
-    stack: int  # tiles down a register tile
-    blocks: int
-
-    @property
-    def name(self) -> str:
-        return f"winograd {self.tile[1]}x{self.tile[0]}"
-
-    @property
-    def axes(self) -> list[Algorithm]:
-        return list(map(three_taps, self.tile, self.window.stride))
-
-    @property
-    def grid(self) -> tuple[int, int]:
-        """Tiles down and across."""
-        _, height, width = self.out.shape
-        return ceil_div(height * self.finish.pool, self.tile[0]), ceil_div(
-            width * self.finish.pool, self.tile[1]
-        )
-
-    @property
-    def positions(self) -> int:
-        return math.prod(len(axis.b) for axis in self.axes)
-
-    @property
-    def stacks(self) -> int:
-        return ceil_div(math.prod(self.grid), self.stack)
-
-    @property
-    def panel(self) -> int:
-        return self.vectors * self.lanes
-
-    @property
-    def panel_weights(self) -> int:
-        return math.prod(len(axis.g) for axis in self.axes) * self.source.shape.channels * self.panel
-
-    @property
-    def multiplied(self) -> int:
-        tiles = self.stacks * self.stack
-        return 2 * self.positions * tiles * self.source.shape.channels * self.panels * self.panel
-
-    @property
-    def units(self) -> int:
-        return self.blocks * self.panels
-
-    @property
-    def by_rows(self) -> bool:
-        return False
-
-    def stacks_of(self, unit: Index) -> tuple[Index, Index]:
-        """The first stack of a unit's block, and the one after its last."""
-        block = unit // self.panels
-        return block * self.stacks // self.blocks, (block + 1) * self.stacks // self.blocks
-
-    def reads(self, unit: Index) -> tuple[Index, Index]:
-        (start, end), top = self.stacks_of(unit), self.window.padding[0]
-        first, last = start * self.stack // self.grid[1], (end * self.stack - 1) // self.grid[1]
-        step, height = self.tile[0] * self.window.stride[0], self.window.padded(self.source.shape).height
-        return first * step - top, least(last * step + len(self.axes[0].b[0]), height) - top
-
-    @property
-    def rows_read(self) -> int:
-        return max(known(end - first) for first, end in map(self.reads, range(0, self.units, self.panels)))
-
-    @property
-    def block(self) -> int:
-        """Tiles in the largest block."""
-        return ceil_div(self.stacks, self.blocks) * self.stack
-
-    # The scratch holds the products as (positions, tiles, panel), and then the inputs as
-    # (chunks, positions, tiles, channels of a chunk).
-
-    @property
-    def chunk(self) -> int:
-        """Channels that are multiplied at a time."""
-        return round_up(self.source.shape.channels, self.lanes)
-
-    @property
-    def chunks(self) -> int:
-        return ceil_div(self.source.shape.channels, self.chunk)
-
-    def product(self, position: Index, tile: Index) -> Index:
-        return position * odd_lines(self.block * self.panel) + tile * self.panel
-
-    def input(self, chunk: Index, position: Index, tile: Index) -> Index:
-        stride = odd_lines(self.chunk) if self.chunk >= 256 else self.chunk
-        matrix = (chunk * self.positions + position) * odd_lines(self.block * stride)
-        return self.product(self.positions, 0) + matrix + tile * stride
-
-    @property
-    def scratch(self) -> int:
-        return known(self.input(self.chunks, 0, 0))
+class Winograd(Tiling):
+    """Packed weights are (panels, weights y, weights x, C, panel)."""
 
     def pack_panel(self, taps: Array, first: int, out: Array) -> None:
         both = np.kron(*(np.array(axis.g) for axis in self.axes)).astype(np.float32)
@@ -154,35 +59,25 @@ class Winograd(Convolution):
 
     def fetch_ahead(self, call: Call, position: Index) -> None:
         """The transforms do little but move data, so they would wait for memory. Fetch it meanwhile."""
-        (start, end), panel, (down, across) = self.stacks_of(call.unit), call.unit % self.panels, self.tile
+        (start, end), panel = self.stacks_of(call.unit), call.unit % self.panels
 
         def fetch(layout: Layout, origin: Ptr, stack: Index, patch: Shape, part: Index, parts: int) -> None:
             """One part of a block, each of whose tiles covers a patch of this tensor."""
             rows = 0 if layout.ring else ceil_div(self.block * patch.height, parts)
             for row in (part * rows + i for i in call.fn.loop(rows)):
                 tile = stack * self.stack + row // patch.height
-                y, x = (
-                    tile // self.grid[1] * patch.height + row % patch.height,
-                    tile % self.grid[1] * patch.width,
-                )
+                y = tile // self.grid[1] * patch.height + row % patch.height
+                x = tile % self.grid[1] * patch.width
                 for line in call.fn.loop(ceil_div(patch.channels, LINE), unroll=patch.channels <= 4 * LINE):
                     for j in range(patch.width):
                         layout.at(origin, y, x + j, line * LINE).prefetch(write=layout is self.out)
 
-        patch = Shape(self.panel, down // self.finish.pool, across // self.finish.pool)
-        fetch(self.out, call.out + panel * self.panel, start, patch, position, self.positions)
-        if self.finish.residual:
-            fetch(
-                self.finish.residual,
-                call.extras[0] + panel * self.panel,
-                start,
-                patch,
-                position,
-                self.positions,
-            )
+        for layout, origin in zip((self.out, self.finish.residual), (call.out, *call.extras), strict=False):
+            if layout:
+                fetch(layout, origin + panel * self.panel, start, self.patch, position, self.positions)
         if self.source.shape.size > FAR:  # the next block's inputs, from the first row that this one lacks
-            stride, part = self.window.stride[0], panel * self.positions + position
-            patch = Shape(self.source.shape.channels, down * stride, across * stride)
+            patch = Shape(self.source.shape.channels, *(side * self.window.stride[0] for side in self.tile))
+            part = panel * self.positions + position
             fetch(self.source, call.source + self.source.row, end, patch, part, self.panels * self.positions)
 
     def multiply_block(self, call: Call, weights: Ptr, stacks: Index) -> None:
@@ -220,12 +115,11 @@ class Winograd(Convolution):
 
     def transform_output(self, call: Call, tile: Index, panel: Index, products: Ptr) -> None:
         (down, across), pool, (_, height, width) = self.axes, self.finish.pool, self.out.shape
-        high, wide = self.tile[0] // pool, self.tile[1] // pool
+        _, high, wide = self.patch
         ys = [least(tile // self.grid[1] * high + i, height - 1) for i in range(high)]
         xs = [least(tile % self.grid[1] * wide + j, width - 1) for j in range(wide)]
-        for v in call.fn.long_loop(
-            least(self.vectors, ceil_div(self.filters, self.lanes) - panel * self.vectors)
-        ):
+        left = ceil_div(self.filters, self.lanes) - panel * self.vectors  # the last panel may end early
+        for v in call.fn.long_loop(least(self.vectors, left)):
             channel, n = panel * self.panel + v * self.lanes, len(across.b)
             cells = [products + self.product(p, 0) + v * self.lanes for p in range(self.positions)]
             columns = [gather(down.a, [cell.load(self.lanes) for cell in cells[j::n]]) for j in range(n)]
