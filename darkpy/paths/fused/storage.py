@@ -21,6 +21,37 @@ class Buffer:
 
     @property
     def row(self) -> int:
+        return (self.border[2] + self.shape.width + self.border[3]) * self.pixel
+
+    @property
+    def whole(self) -> "View":
+        return View(self, 0, self.shape.channels)
+
+    def clearing(self, target: Target) -> Border:
+        """The kernel that zeroes this buffer's border."""
+        layout = self.whole.layout
+        return Border(layout, layout, self.border, target.lanes_for(self.shape.channels))
+
+    @property
+    def floats(self) -> int:
+        """With a spare line, for a view whose last vector overhangs the last pixel."""
+        return round_up((self.border[0] + self.shape.height + self.border[1]) * self.row, LINE) + LINE
+
+
+class View(NamedTuple):
+    """Some channels of a buffer."""
+
+    buffer: Buffer
+    first: int
+    channels: int
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.buffer.shape._replace(channels=self.channels), self.buffer.row, self.buffer.pixel)
+
+    @property
+    def origin(self) -> int:
+        """Floats from the start of the buffer to the top left pixel."""
         top, _, left, _ = self.buffer.border
         return top * self.buffer.row + left * self.buffer.pixel + self.first
 
