@@ -5,8 +5,9 @@ import os
 import pickle
 import re
 import socket
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,8 @@ def on_ray(address: str, job: Job) -> Iterator[tuple[Callable[[Frame], Outcome],
             return outcome
 
         cores = int(ray.cluster_resources().get("CPU", 1))
-        yield remotely, min(IN_FLIGHT * max(cores, 1), MOST_IN_FLIGHT)
+        with redirect_stdout(sys.stderr):  # Ray prints its news of dead workers
+            yield remotely, min(IN_FLIGHT * max(cores, 1), MOST_IN_FLIGHT)
     except ClusterError as error:
         raise DarkpyError(error) from error
     finally:

@@ -1,5 +1,6 @@
 """`map` on several threads."""
 
+import sys
 import threading
 from collections.abc import Callable, Generator, Iterable
 from typing import TypeVar
@@ -50,8 +51,9 @@ def ordered(
             yield turn.result()
             room.release()
     finally:
-        stopped.set()
-        room.release(workers)
-        for running in busy:  # wait for calls under way, but not for a source that may never answer
-            with running:
-                pass
+        if not sys.is_finalizing():  # by then the workers are frozen, with their locks held
+            stopped.set()
+            room.release(workers)
+            for running in busy:  # wait for calls under way, but not for a source that may never answer
+                with running:
+                    pass

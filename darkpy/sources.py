@@ -1,13 +1,14 @@
 """From what a user names to frames: files, folders, patterns, a list on stdin, videos and streams."""
 
+import io
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from darkpy.errors import DarkpyError, explained, needs
 from darkpy.model import count
@@ -18,8 +19,8 @@ from darkpy.vision.resize import Pixels
 if TYPE_CHECKING:
     from darkpy.video import Timing
 
-IMAGES = re.compile(r"\.(jpe?g|jfif|png|webp|avif|heic|bmp|tiff?|gif|p[bgnp]m)\Z", re.I)
-VIDEOS = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|wmv|flv|mpe?g|m2?ts|ts|3gp|ogv|mjpe?g|h26[45]|y4m)\Z", re.I)
+IMAGES = "jpg jpeg jfif png webp avif heic bmp tif tiff gif pbm pgm ppm pnm".split()  # noqa: SIM905
+VIDEOS = "mp4 m4v mov mkv webm avi wmv flv mpg mpeg ts mts m2ts 3gp ogv mjpeg h264 h265 y4m".split()  # noqa: SIM905
 
 Sources = PathLike | Iterable[PathLike]
 OnError = Callable[[DarkpyError], object] | None  # is told of a bad source, and the rest go on; None raises
@@ -73,7 +74,7 @@ def is_stream(source: str) -> bool:
 
 
 def is_video(source: str) -> bool:
-    return bool(VIDEOS.search(source)) or is_stream(source)
+    return _ending(source) in VIDEOS or is_stream(source)
 
 
 def public_name(source: str) -> str:
@@ -92,7 +93,10 @@ def reported(on_error: OnError) -> Iterator[None]:
 
 
 def _lines() -> Iterator[str]:
-    for line in sys.stdin.buffer:
+    listing: BinaryIO = sys.stdin.buffer
+    with suppress(OSError):  # Python aborts at exit if a thread is still waiting in its own reader of stdin
+        listing = io.BufferedReader(io.FileIO(listing.fileno(), closefd=False))
+    for line in listing:
         if b"\0" in line:
             raise DarkpyError("stdin must be a list of files in UTF-8, one a line")
         if name := os.fsdecode(line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n")):
@@ -132,4 +136,8 @@ def _walk(folder: str, on_error: OnError, above: tuple[str, ...] = ()) -> Iterat
 
 
 def is_media(name: str) -> bool:
-    return bool(IMAGES.search(name) or VIDEOS.search(name))
+    return _ending(name) in IMAGES + VIDEOS
+
+
+def _ending(name: str) -> str:
+    return name.rpartition(".")[2].lower() if "." in name else ""

@@ -51,16 +51,17 @@ def read_video(source: str, every: int) -> Iterator[Frame]:
     address, timeout = (source, PATIENCE) if remote else (f"file:{source}", None)  # a name may have a colon
     with ffmpeg_explained(f"{name}: cannot be read as video"):
         container = av.open(address, timeout=timeout, metadata_errors="replace")
-    decoded = _decode(container, name, every)
-    yield from _newest(decoded) if remote and not container.duration else decoded
+    live = remote and not container.duration and (container.size or 0) <= 0
+    decoded = _decode(container, name, every, live)
+    yield from _newest(decoded) if live else decoded
 
 
-def _decode(container: av.container.InputContainer, name: str, every: int) -> Iterator[Frame]:
+def _decode(container: av.container.InputContainer, name: str, every: int, live: bool) -> Iterator[Frame]:
     with container, ffmpeg_explained(f"{name}: the video breaks off"):
         if not isinstance(stream := container.streams.best("video"), av.VideoStream):
             raise DarkpyError(f"{name}: has no video track")
         limits.PIXELS.check(stream.width * stream.height, name)
-        stream.thread_type = "AUTO"
+        stream.thread_type = "SLICE" if live else "AUTO"  # AUTO holds back a frame a core
         rate, aspect = stream.guessed_rate or USUAL_RATE, stream.sample_aspect_ratio or Fraction(1)
         number, origin, time = -1, None, -1 / rate
         for number, picture in enumerate(_pictures(container, stream, name)):
@@ -98,7 +99,7 @@ def _pictures(
 
 
 def _upright(picture: av.VideoFrame, turns: int) -> Pixels:
-    pixels = converter.reformat(picture, format="rgb24").to_ndarray()
+    pixels = converter.reformat(picture, format="rgb24", threads=1).to_ndarray()
     if turns:  # NumPy moves whole pixels much faster than their bytes one by one
         pixels = np.rot90(pixels.view("V3"), turns).copy().view(np.uint8)
     return np.ascontiguousarray(pixels, np.uint8)

@@ -267,14 +267,12 @@ def test_ctrl_c_leaves_valid_results_and_resume_does_only_the_rest(monkeypatch, 
         return detect(*arguments, **options)
 
     monkeypatch.setattr(darkpy.Model, "detect", interrupted)
-    Path("out").mkdir()
     run(*command, status=130)
     if results:
         assert {entry["image_id"] for entry in json.loads(Path("out/r").read_text())} == {0, 1, 2, 3}
     run(*command, "--resume")
     assert len(calls) == 5 + 2 + bool(results)  # the last record is done again
     Path("out").rename("resumed")
-    Path("out").mkdir()
     run(*command)
     assert contents("resumed") == contents("out")
 
@@ -303,3 +301,14 @@ def test_a_file_that_cannot_grow_keeps_its_whole_records():
     assert (done.returncode, done.stderr.count(b"\n")) == (1, 1) and json.loads(Path("r").read_bytes())
     run(*command, "--resume")
     assert Path("r").read_bytes() == whole
+
+
+def test_a_list_is_answered_as_it_comes_and_a_closed_pipe_ends_it():
+    command = [sys.executable, "-m", "darkpy", *DETECT, "-", "--format=json", "--threads=2"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, bufsize=0, **pipes) as process:
+        process.stdin.write(b"x.jpg\n")
+        assert json.loads(process.stdout.readline())["image"] == "x.jpg"
+        process.stdout.close()
+        process.stdin.write(b"x.jpg\n")
+        assert (process.stderr.read(), process.wait()) == (b"", 1)

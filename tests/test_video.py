@@ -103,13 +103,13 @@ def test_bad_videos_are_reported_and_the_rest_go_on():
 
 
 def test_a_stream_is_read_without_showing_its_password(tmp_path):
-    film("v.mkv")
+    film("v.ts")
     handler = type("Quiet", (SimpleHTTPRequestHandler,), {"log_message": lambda *_: None})
     with HTTPServer(("127.0.0.1", 0), partial(handler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             address = f"http://me:secret@127.0.0.1:{server.server_port}"
-            result = run(f"{address}/v.mkv?key=secret", f"{address}/gone", "--save=out", status=1)
+            result = run(f"{address}/v.ts?key=secret", f"{address}/gone", "--save=out", status=1)
         finally:
             server.shutdown()
     (saved,) = Path("out").iterdir()

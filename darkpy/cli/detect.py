@@ -14,7 +14,7 @@ import darkpy
 from darkpy.cli.options import model_options, path_option
 from darkpy.cli.progress import Progress
 from darkpy.cli.text import Text
-from darkpy.errors import DarkpyError
+from darkpy.errors import DarkpyError, explained
 from darkpy.job import Job, Outcome, run
 from darkpy.sources import Frame, files, frames_of, is_media, is_stream, is_video, public_name
 from darkpy.system import usable_cpus
@@ -111,6 +111,9 @@ def detect(
         check(inputs, output, resume, loading)
         for folder in folders:
             folder.plan(inputs)
+            if output and output.is_relative_to(folder.path):
+                with explained(output.parent):
+                    output.parent.mkdir(parents=True, exist_ok=True)
         if total and total < cores:
             workers = 1
 
@@ -124,11 +127,8 @@ def detect(
 
     starts: dict[str, int] = {}
     if resume:
-        if output:  # a drawn video cannot be added to
-            names = starts = results.resume(inputs.names, mid_video=not save)
-        else:
-            names = [name for name in names if not all(folder.has(name) for folder in folders)]
-        total = total and len(names)
+        names = starts = remaining(inputs.names, results, folders)
+        total = total and len(starts)
     source = (
         frame
         for name in names
@@ -145,12 +145,8 @@ def detect(
         for close in progress.close, results.close, *(folder.finish for folder in folders):
             stack.callback(close)
         progress.start(total)
-        write(
-            stack.enter_context(closing(run(work, source, workers, progress.fail))),
-            results,
-            folders,
-            progress,
-        )
+        with closing(run(work, source, workers, progress.fail)) as outcomes:
+            write(outcomes, results, folders, progress)
     for folder in folders:
         if isinstance(folder, Drawings) and folder.latest and len(inputs.names) == 1:
             click.echo(f"Saved {folder.latest}", err=True)
@@ -158,11 +154,19 @@ def detect(
         sys.exit(1)
 
 
+def remaining(names: Sequence[str], results: Results, folders: Sequence[Folder]) -> dict[str, int]:
+    """The sources that a broken run left, each with the number of the frame to start at."""
+    if results.path is None:
+        return {name: 0 for name in names if not all(folder.has(name) for folder in folders)}
+    drawing = any(isinstance(folder, Drawings) for folder in folders)  # a drawn video cannot be added to
+    return results.resume(names, mid_video=not drawing)
+
+
 def write(
     outcomes: Iterator[tuple[Frame, Outcome]], results: Results, folders: Sequence[Folder], progress: Progress
 ) -> None:
     """A record is written only when all before it is saved, which is what --resume relies on."""
-    aside = progress.aside if results.path is None and sys.stdout.isatty() else nullcontext
+    aside = progress.aside if results.on_terminal else nullcontext
     name = None
     for frame, (found, rendered) in outcomes:
         if frame.name != name:

@@ -19,6 +19,7 @@ class Results:
 
     def __init__(self, form: Format, path: Path | None) -> None:
         self.form, self.path, self.tail = form, path, _bytes(form.tail)
+        self.stdout, self.on_terminal = sys.stdout.buffer, path is None and sys.stdout.isatty()
         self.file: FileIO | None = None
         self.end = 0  # of the last whole record, in bytes
         self.begun = False
@@ -64,8 +65,8 @@ class Results:
 
     def _append(self, data: bytes) -> None:
         if self.path is None:
-            sys.stdout.buffer.write(data)
-            sys.stdout.buffer.flush()
+            self.stdout.write(data)
+            self.stdout.flush()
         else:
             with explained(self.path):
                 self._store(self.path, data)
