@@ -1,8 +1,10 @@
 """The models that darkpy knows by name, and where their files are published."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from darkpy.download import Published
+from darkpy.system import bundled
 
 ALEXEYAB = "https://github.com/AlexeyAB/darknet/releases/download/yolov4/"
 HANK_AI = "https://github.com/hank-ai/darknet/releases/download/v2.0/"
@@ -22,8 +24,17 @@ class Known(NamedTuple):
     cfg: Published | None = None  # None if it ships in cfg/
 
 
+class Bundled(NamedTuple):
+    """A model that ships whole with darkpy."""
+
+    about: str
+    size: int
+    weights: Path
+    cfg: Path  # with the names beside it
+
+
 DEFAULT = "yolov4-tiny"
-KNOWN = {
+KNOWN: dict[str, Known | Bundled] = {
     "yolov4-tiny": Known(
         "small and quick; the default",
         24_251_276,
@@ -99,5 +110,8 @@ KNOWN = {
             "c458427acc4fbeabceff4528ef7b65b066c0308ce599460f8ba299eba63abad3",
             [FASTEST],
         ),
+    ),
+    "codes": Bundled(
+        "QR codes and barcodes", 1_315_340, bundled("weights/codes.weights"), bundled("cfg/codes.cfg")
     ),
 }

@@ -5,7 +5,7 @@ import click
 from darkpy.download import find
 from darkpy.errors import DarkpyError, suggest
 from darkpy.formats.locate import locate
-from darkpy.registry import KNOWN, Known
+from darkpy.registry import KNOWN, Bundled, Known
 
 
 @click.command()
@@ -27,7 +27,9 @@ def models(names: tuple[str, ...]) -> None:
             click.echo(f"{name:21}{known.size / 1e6:5.1f} MB  {known.about:31}{whereabouts(known)}")
 
 
-def whereabouts(known: Known) -> str:
+def whereabouts(known: Known | Bundled) -> str:
+    if isinstance(known, Bundled):
+        return str(known.weights)
     try:
         weights = find(known.weights)
         if weights and known.cfg and not find(known.cfg):
