@@ -32,7 +32,7 @@ class ClusterError(Exception):
 
 
 @contextmanager
-def on_ray(address: str, job: Job) -> Iterator[tuple[Callable[[Frame], Outcome], int]]:
+def on_ray(address: str, job: Job[Any]) -> Iterator[tuple[Callable[[Frame], Outcome[Any]], int]]:
     """A stand-in for `job`, and how many threads should call it. Workers need no access to the files."""
     if address == "local":
         raise DarkpyError("--ray joins a running cluster; one machine's cores are all used without it")
@@ -47,9 +47,9 @@ def on_ray(address: str, job: Job) -> Iterator[tuple[Callable[[Frame], Outcome],
         # Inside a tuple, Ray passes the reference on as it is and does not fetch the weights for each frame.
         task, parcel = ray.remote(_work), (ray.put(pickle.dumps(job)),)
 
-        def remotely(frame: Frame) -> Outcome:
+        def remotely(frame: Frame) -> Outcome[Any]:
             try:
-                outcome: Outcome | DarkpyError = ray.get(task.remote(parcel, _portable(frame)))
+                outcome: Outcome[Any] | DarkpyError = ray.get(task.remote(parcel, _portable(frame)))
             except ray.exceptions.RayError as error:
                 raise ClusterError(f"Ray failed on {frame.name}: {_gist(error)}") from error
             if isinstance(outcome, DarkpyError):
@@ -80,7 +80,7 @@ def _decode(name: str, content: bytes) -> Pixels:
         raise DarkpyError(str(error).replace("the image", name, 1)) from error
 
 
-def _work(parcel: tuple[Any], frame: Frame) -> Outcome | DarkpyError:
+def _work(parcel: tuple[Any], frame: Frame) -> Outcome[Any] | DarkpyError:
     try:
         return _unpacked(parcel[0])(frame)
     except DarkpyError as error:
@@ -88,9 +88,9 @@ def _work(parcel: tuple[Any], frame: Frame) -> Outcome | DarkpyError:
 
 
 @lru_cache(maxsize=1)
-def _unpacked(reference: Any) -> Job:
+def _unpacked(reference: Any) -> Job[Any]:
     """One model a worker process."""
-    job: Job = pickle.loads(ray.get(reference))
+    job: Job[Any] = pickle.loads(ray.get(reference))
     return job
 
 

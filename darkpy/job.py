@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from darkpy.errors import DarkpyError
 from darkpy.model import Model
@@ -13,29 +13,42 @@ from darkpy.system import usable_cpus
 from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
 
-Render = Callable[[Frame, Pixels, Detections], Any]
-Outcome = tuple[Detections, list[Any]]  # with what each Render gave
+Answer = TypeVar("Answer")  # detections, or classes
+Result = TypeVar("Result")
+Outcome = tuple[Answer, list[Any]]  # with what each of a job's renders gave
 
 
-class Job:
+class Job(Generic[Answer]):
     """All the work on one frame that needs its pixels. It can be pickled and sent to another machine."""
 
-    def __init__(self, detect: Callable[[Pixels], Detections], renders: Sequence[Render] = ()) -> None:
-        self.detect, self.renders = detect, renders
+    def __init__(
+        self, look: Callable[[Pixels], Answer], renders: Sequence[Callable[[Frame, Pixels, Answer], Any]] = ()
+    ) -> None:
+        self.look, self.renders = look, renders
 
-    def __call__(self, frame: Frame) -> Outcome:
+    def __call__(self, frame: Frame) -> Outcome[Answer]:
         pixels = frame.read()
         try:
-            found = self.detect(pixels)
+            found = self.look(pixels)
             return found, [render(frame, pixels, found) for render in self.renders]
         except DarkpyError as error:
             raise DarkpyError(f"{frame.name}: {error}") from error
 
 
+def workers_for(model: Model, cores: int | None = None) -> int:
+    """How many of the model's passes fit side by side."""
+    return max(1, (cores or usable_cpus()) // model.threads)
+
+
+def threads_for(frames: int | None, cores: int | None) -> int | None:
+    """A frame on each core does more a second than all cores on each in turn, if there are enough frames."""
+    return cores if frames and frames < (cores or usable_cpus()) else 1
+
+
 def run(
-    job: Callable[[Frame], Outcome], source: Iterable[Frame], workers: int, on_error: OnError
-) -> Generator[tuple[Frame, Outcome], None, None]:
-    def attempt(frame: Frame) -> tuple[Frame, Outcome | DarkpyError]:
+    job: Callable[[Frame], Result], source: Iterable[Frame], workers: int, on_error: OnError
+) -> Generator[tuple[Frame, Result], None, None]:
+    def attempt(frame: Frame) -> tuple[Frame, Result | DarkpyError]:
         try:
             return frame, job(frame)
         except DarkpyError as error:
@@ -59,6 +72,6 @@ def detect_all(
     the most a second. A bad file raises, unless `on_error` is there to be called with the error. The
     `options` are those of `Model.detect`.
     """
-    job, workers = Job(partial(model.detect, **options)), max(1, usable_cpus() // model.threads)
-    for frame, (found, _) in run(job, frames(sources, every, on_error), workers, on_error):
+    job = Job(partial(model.detect, **options))
+    for frame, (found, _) in run(job, frames(sources, every, on_error), workers_for(model), on_error):
         yield frame, found

@@ -9,12 +9,12 @@ from darkpy.errors import DarkpyError
 from darkpy.formats.archive import SUFFIXES, read_archive
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
-from darkpy.formats.locate import as_path, checkpoints, listed, locate
+from darkpy.formats.locate import checkpoints, listed, locate
 from darkpy.formats.names import fit_names, read_names
 from darkpy.formats.weights import Weights, read_weights
 from darkpy.graph import Graph
 from darkpy.model import Model, count
-from darkpy.system import PathLike
+from darkpy.system import PathLike, as_path
 from darkpy.vision.resize import Size
 
 Names = PathLike | Sequence[str]

@@ -13,7 +13,7 @@ from darkpy.graph import Array, Arrays, Graph, Softmax
 from darkpy.paths import default_path, open_path
 from darkpy.system import usable_cpus
 from darkpy.vision import resize, tiles
-from darkpy.vision.decode import candidates
+from darkpy.vision.decode import candidates, refuse_overflow
 from darkpy.vision.image import Picture, read_pixels
 from darkpy.vision.nms import corners, suppress
 from darkpy.vision.probabilities import absolute
@@ -34,9 +34,8 @@ class Model:
     ) -> None:
         self.graph, self.arrays, self.names = graph, arrays, names
         self.path = path or default_path()
-        self.threads = (
-            min(usable_cpus(), limits.THREADS.most) if threads is None else count("threads", threads)
-        )
+        cores = min(usable_cpus(), limits.THREADS.most)
+        self.threads = cores if threads is None else count("threads", threads)
         limits.THREADS.check(self.threads, "threads")
         self._asked = path, threads
         with explained("loading the model"):
@@ -115,6 +114,7 @@ class Model:
         pixels = read_pixels(image, self.graph.input.channels, bgr)
         tensors, _ = self._look(pixels, resize.letterbox if letterbox else resize.centre_crop)
         scores = tensors[0].ravel()
+        refuse_overflow(scores)
         ids = np.arange(len(scores))
         for layer in self.graph.layers:
             if isinstance(layer, Softmax) and layer.tree and len(layer.tree.parents) == len(scores):

@@ -4,7 +4,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -69,6 +69,11 @@ def files(sources: Sources, on_error: OnError = None) -> Iterator[str]:
                     raise DarkpyError(f"{name}: no images or videos found")
 
 
+def frame_count(names: Sequence[str]) -> int | None:
+    """Unknown if there is a video among them."""
+    return None if any(map(is_video, names)) else len(names)
+
+
 def is_stream(source: str) -> bool:
     return "://" in source and bool(re.match(r"[A-Za-z][\w+]+://", source))
 
@@ -109,14 +114,14 @@ def _expand(source: str, on_error: OnError) -> Iterator[str]:
     elif not os.path.lexists(source) and re.search(r"[*?[]", source):
         from glob import glob
 
-        for match in sorted(glob(os.path.expanduser(source), recursive=True)):  # noqa: PTH111, PTH207
+        for match in sorted(glob(os.path.expanduser(source), recursive=True)):
             if not Path(match).is_dir():
                 yield from filter(is_media, [match])
             elif "**" not in source:  # which has been through the folder itself
                 yield from _walk(match, on_error)
     else:
         with explained(source):
-            os.stat(source)  # noqa: PTH116, as Path("") would be the working folder
+            os.stat(source)
         yield from _walk(source, on_error) if Path(source).is_dir() else [source]
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from darkpy.errors import DarkpyError
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
-from darkpy.formats.locate import ModelFiles, as_path, locate
+from darkpy.formats.locate import ModelFiles, locate
 from darkpy.formats.weights import Header, read_header, read_weights
 from darkpy.graph import Graph
 from darkpy.loading import archive_among, names_for, read_model
-from darkpy.system import PathLike
+from darkpy.system import PathLike, as_path
 from darkpy.vision.resize import Size
 
 

@@ -7,9 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from darkpy.errors import explained
+from darkpy.errors import DarkpyError, explained
 
 PathLike = str | os.PathLike[str]
+
+
+def as_path(file: object) -> Path:
+    if not isinstance(file, str | os.PathLike) or file == "" or "\0" in str(file):
+        raise DarkpyError(f"{file!r:.80} is not the name of a file")
+    return Path(os.path.expanduser(file))  # Path.expanduser fails on a file named ~x
 
 
 def offline() -> bool:
@@ -18,12 +24,12 @@ def offline() -> bool:
 
 def models_folder() -> Path | None:
     folder = os.environ.get("DARKPY_MODELS")
-    return Path(folder).expanduser() if folder else None
+    return as_path(folder) if folder else None
 
 
 def cache_folder() -> Path:
     if folder := os.environ.get("DARKPY_CACHE"):
-        return Path(folder).expanduser()
+        return as_path(folder)
     variable, default = {
         "win32": ("LOCALAPPDATA", "~/AppData/Local"),
         "darwin": ("XDG_CACHE_HOME", "~/Library/Caches"),

@@ -66,7 +66,7 @@ def test_scores_that_overflow_are_an_error():
     write_model(".", net((3, 8, 8), "[avgpool] " + "[upsample] stride=1 scale=1e30 " * 2))
     result = run("x.png", status=1)
     assert not result.stdout
-    assert "x.png: the scores overflowed" in result.stderr
+    assert "x.png: the network's values overflowed" in result.stderr
 
 
 def test_a_detector_or_no_model_is_refused():

@@ -114,3 +114,10 @@ def test_kept_results_threads_and_pickles_give_the_serial_answers(path):
 def test_misuse(call, message):
     with pytest.raises(DarkpyError, match=message):
         call(build(DETECTOR, names=["cat", "dog"]))
+
+
+def test_an_overflow_is_an_error_and_not_an_empty_picture(path):
+    model = build(DETECTOR)
+    huge = {layer: {**own, "weights": own["weights"] * 1e18} for layer, own in model.arrays.items()}
+    with pytest.raises(DarkpyError, match="overflowed"):
+        Model(model.graph, huge, path=path).detect(np.full((9, 9, 3), 200, np.uint8))

@@ -3,17 +3,19 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 import click
-import numpy as np
 
 import darkpy
-from darkpy.cli.options import model_options, path_option
+from darkpy.cli.options import file_options, format_option, path_option, threads_option
 from darkpy.cli.progress import Progress
 from darkpy.cli.table import table
 from darkpy.errors import DarkpyError
-from darkpy.sources import Frame, files, frames_of, reported
+from darkpy.job import Job, run, threads_for, workers_for
+from darkpy.sources import Frame, files, frame_count, frames_of
 from darkpy.vision.results import Classes
 from darkpy.writers.records import as_utf8
 
@@ -36,36 +38,31 @@ FORMATS = {"text": as_text, "json": as_json}
 
 @click.command()
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
-@model_options
+@file_options("A classifier: its .cfg or .weights file, an archive or a folder.")
+@threads_option
 @path_option
-@click.option(
-    "--top", type=click.IntRange(1), default=5, metavar="N", show_default=True, help="How many classes."
-)
+@click.option("--top", type=click.IntRange(1), default=5, metavar="N", help="How many classes.  [default: 5]")
 @click.option("--letterbox", is_flag=True, help="Look at the whole image rather than at its middle.")
-@click.option("--format", "form", type=click.Choice(list(FORMATS), False), default="text", show_default=True)
-def classify(sources: Sequence[str], top: int, letterbox: bool, form: str, **loading: Any) -> None:
+@format_option
+def classify(
+    sources: Sequence[str], top: int, letterbox: bool, form: str, threads: int | None, **loading: Any
+) -> None:
     """Name the likeliest classes of images. The sources are those of detect."""
     if loading["model"] is None and loading["weights"] is None:
         raise click.UsageError("name a classifier with -m; the default model is a detector")
-    progress = Progress()
+    progress, total = Progress(), None
     names: Iterable[str] = files(sources, progress.fail)
-    if "-" not in sources and not (names := list(names)):  # before the model is read and compiled
-        sys.exit(1)
-    model = darkpy.load(**loading)
+    if "-" not in sources:
+        if not (names := list(names)):  # before the model is read and compiled
+            sys.exit(1)
+        total = frame_count(names)
+    model = darkpy.load(**loading, threads=threads_for(total, threads))
     if model.graph.heads:
         raise DarkpyError("this model is a detector; use `darkpy detect`")
-    for frame in (frame for name in names for frame in frames_of(name, on_error=progress.fail)):
-        with reported(progress.fail):
-            best = model.classify(frame.read(), top, letterbox=letterbox)
-            if not np.isfinite(best.confidence).all():
-                raise DarkpyError(
-                    f"{frame.name}: the scores overflowed; do these weights belong to this cfg?"
-                )
+    job = Job(partial(model.classify, top=top, letterbox=letterbox))
+    frames = (frame for name in names for frame in frames_of(name, on_error=progress.fail))
+    with closing(run(job, frames, workers_for(model, threads), progress.fail)) as outcomes:
+        for frame, (best, _) in outcomes:
             print(FORMATS[form](frame, best), flush=True)
     if progress.failed:
         sys.exit(1)
-
-
-for option in classify.params:
-    if isinstance(option, click.Option) and option.name == "model":  # which has no default here
-        option.help = "A classifier: its .cfg or .weights file, an archive or a folder."

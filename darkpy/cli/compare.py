@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from darkpy.agreement import TOLERANCE
-from darkpy.cli.options import model_options
+from darkpy.cli.options import format_option, model_options
 from darkpy.cli.table import table
 from darkpy.comparison import Comparison, Run, compare_paths, network_input
 from darkpy.errors import DarkpyError, suggest
@@ -38,7 +38,7 @@ THRESHOLD = 0.25
     help="One to three of im2col, im2row and fused. The first is the baseline.  [default: all]",
 )
 @model_options
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@format_option
 def compare(
     words: tuple[str, ...],
     flagged: tuple[str, ...],

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import click
 
 import darkpy
-from darkpy.cli.options import model_options, path_option
+from darkpy.cli.options import detect_options, format_option, model_options, path_option
 from darkpy.cli.table import table
 from darkpy.errors import explained
 from darkpy.evaluation.curves import Counts, Curve
 from darkpy.evaluation.darknet import mean_ap
 from darkpy.evaluation.instances import read_instances
 from darkpy.evaluation.labels import read_examples
-from darkpy.evaluation.run import NMS, THRESHOLD
+from darkpy.evaluation.run import THRESHOLD
 from darkpy.formats.names import read_data
 from darkpy.formats.text import counted
 
@@ -40,17 +40,7 @@ class Scores(NamedTuple):
 )
 @model_options
 @path_option
-@click.option(
-    "--threshold",
-    type=FRACTION,
-    default=THRESHOLD,
-    metavar="T",
-    show_default=True,
-    help="Score the boxes whose confidence is above this.",
-)
-@click.option("--nms", type=FRACTION, default=NMS, metavar="T", show_default=True, help="As for detect.")
-@click.option("--letterbox/--stretch", default=None, help="How to fit the image.  [default: the cfg's]")
-@click.option("--tile", is_flag=True, help="Also look at large images piece by piece.")
+@detect_options(THRESHOLD)
 @click.option("--iou", type=FRACTION, metavar="T", help="The overlap that mAP asks for.  [default: 0.5]")
 @click.option(
     "--points",
@@ -58,7 +48,7 @@ class Scores(NamedTuple):
     metavar="N",
     help="Sample mAP at N recalls, such as 11 or 101.  [default: 0, the exact area]",
 )
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@format_option
 @click.option(
     "--plot",
     "picture",

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from darkpy.cli import report
-from darkpy.cli.options import parse_size
+from darkpy.cli.options import file_options, format_option
 from darkpy.cli.table import table
 from darkpy.formats.text import counted
 from darkpy.graph import Conv, Head, Layer, Local, Pool, Product, Route, Shortcut
@@ -17,13 +17,8 @@ from darkpy.vision.resize import Size
 
 @click.command()
 @click.argument("words", nargs=-1, metavar="[MODEL [WEIGHTS]]")
-@click.option("-m", "--model", metavar="MODEL", help="The model, as the other commands take it.")
-@click.option("--weights", metavar="FILE", help="The weights, if they do not lie beside the cfg.")
-@click.option("--names", metavar="FILE", help="Class names, one a line.")
-@click.option("--size", type=parse_size, metavar="W[xH]", help="Input size.  [default: the cfg's]")
-@click.option(
-    "--format", "form", type=click.Choice(["text", "json"], False), default="text", show_default=True
-)
+@file_options("The model, as the other commands take it.")
+@format_option
 def info(
     words: tuple[str, ...],
     model: str | None,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, TypeVar
 
 import click
@@ -20,32 +21,50 @@ def parse_size(text: str) -> Size:
     return int(match[1]), int(match[2] or match[1])
 
 
-def model_options(command: Command) -> Command:
-    """Give a command the arguments `model`, `weights`, `names`, `size` and `threads`, None unless typed."""
-    options = [
-        click.option(
-            "-m",
-            "--model",
-            metavar="MODEL",
-            help="A known name, a .cfg or .weights file, or a folder.  [default: yolov4-tiny]",
-        ),
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+def fraction_option(flag: str, default: float, meaning: str) -> Callable[[Command], Command]:
+    kind = click.FloatRange(0, 1)
+    return click.option(flag, type=kind, default=default, metavar="T", show_default=True, help=meaning)
+
+
+def file_options(model_help: str) -> Callable[[Command], Command]:
+    """Give a command the arguments `model`, `weights`, `names` and `size`, None unless typed."""
+    return together(
+        click.option("-m", "--model", metavar="MODEL", help=model_help),
         click.option("--weights", metavar="FILE", help="The weights, if they do not lie beside the cfg."),
         click.option("--names", metavar="FILE", help="Class names, one a line."),
         click.option("--size", type=parse_size, metavar="W[xH]", help="Input size.  [default: the cfg's]"),
-        click.option(
-            "--threads",
-            type=click.IntRange(1, limits.THREADS.most),
-            metavar="N",
-            help="How many threads to use.  [default: one a usable core]",
-        ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    )
 
 
+def detect_options(threshold: float) -> Callable[[Command], Command]:
+    """Named as the arguments of `Model.detect` are."""
+    return together(
+        fraction_option("--threshold", threshold, "Keep boxes whose confidence is above this."),
+        fraction_option("--nms", 0.45, "Drop a box that overlaps a better one by more than this."),
+        click.option("--letterbox/--stretch", default=None, help="How to fit images.  [default: the cfg's]"),
+        click.option("--tile", is_flag=True, help="Look at overlapping tiles too, for small objects."),
+    )
+
+
+threads_option = click.option(
+    "--threads",
+    type=click.IntRange(1, limits.THREADS.most),
+    metavar="N",
+    help="How many threads to use.  [default: one a usable core]",
+)
+model_options: Callable[[Any], Any] = together(
+    file_options("A known name, a .cfg or .weights file, or a folder.  [default: yolov4-tiny]"),
+    threads_option,
+)
 path_option = click.option(
     "--path",
     type=click.Choice(PATHS, case_sensitive=False),
     help="How to run the network.  [default: fused, or im2row without llvmlite]",
+)
+format_option = click.option(
+    "--format", "form", type=click.Choice(["text", "json"], False), default="text", show_default=True
 )

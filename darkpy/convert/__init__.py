@@ -22,13 +22,13 @@ from darkpy.formats.archive import (
 )
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
-from darkpy.formats.locate import as_path, locate
+from darkpy.formats.locate import locate
 from darkpy.formats.names import read_names
 from darkpy.formats.weights import read_weights, write_weights
 from darkpy.graph import Array
 from darkpy.loading import checked_size, names_for, read_model
 from darkpy.model import Model
-from darkpy.system import PathLike, replacing
+from darkpy.system import PathLike, as_path, replacing
 from darkpy.vision.resize import Size
 
 FORMATS = (".weights", *SUFFIXES, ".onnx")

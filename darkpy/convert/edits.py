@@ -33,7 +33,8 @@ def fold_norms(model: Archive) -> Archive:
 
 def first_layers(model: Archive, count: int) -> Archive:
     """Layers 0 to `count` - 1, under a new header that has seen no images. The cfg stays whole."""
-    if not 1 <= count <= (total := model.graph.layers[-1].number + 1):
+    total = model.graph.layers[-1].number + 1
+    if not 1 <= count <= total:
         raise DarkpyError(f"cannot keep {count} layers: {model.cfg.file} allows 1 to {total}")
     graph = Graph(tuple(layer for layer in model.graph.layers if layer.number < count))
     return model._replace(graph=graph, weights=Weights(Header(), model.weights.arrays))

@@ -61,7 +61,7 @@ def read_examples(source: PathLike, classes: int) -> list[Example]:
 
 def label_paths(image: Path) -> list[Path]:
     """Where a picture's labels may lie: where Darknet looks, beside it, or under labels/ for images/."""
-    beside = os.path.splitext(image.as_posix())[0] + ".txt"  # noqa: PTH122 (with_suffix fails on `/`)
+    beside = os.path.splitext(image.as_posix())[0] + ".txt"  # with_suffix fails on `/`
     places = DARKNET_FOLDERS.sub("/labels/", beside), beside, LAST_IMAGES_FOLDER.sub(r"\1/labels/", beside)
     return [Path(place) for place in dict.fromkeys(places)]
 

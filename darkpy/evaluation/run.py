@@ -6,10 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from darkpy.job import Job, run
+from darkpy.job import Job, run, workers_for
 from darkpy.model import Model
 from darkpy.sources import Frame
-from darkpy.system import usable_cpus
 from darkpy.vision.image import read_pixels
 from darkpy.vision.results import Detections
 
@@ -33,6 +32,6 @@ def detections(
 
     job = Job(partial(model.detect, threshold=threshold, nms=nms, **options))
     frames = (Frame(str(image), partial(read_pixels, image)) for image in images)
-    with closing(run(job, frames, max(1, (cores or usable_cpus()) // model.threads), None)) as outcomes:
+    with closing(run(job, frames, workers_for(model, cores), None)) as outcomes:
         for _, (found, _) in tqdm(outcomes, total=len(images), unit=" images", leave=False, disable=None):
             yield found

@@ -1,6 +1,5 @@
 """From a name, a file or a folder to the files of one model."""
 
-import os
 import re
 import warnings
 from collections.abc import Iterable
@@ -9,8 +8,8 @@ from typing import NamedTuple
 
 from darkpy.download import fetch, find
 from darkpy.errors import DarkpyError, DarkpyWarning, explained, suggest
-from darkpy.registry import DEFAULT, KNOWN
-from darkpy.system import PathLike, bundled
+from darkpy.registry import DEFAULT, KNOWN, Bundled
+from darkpy.system import PathLike, as_path, bundled
 
 WEIGHTS = (".weights", ".backup")
 CHECKPOINT = re.compile(r"_(best|last|final|ema|\d+)$")  # what Darknet's training adds to the cfg's stem
@@ -50,12 +49,6 @@ def locate(
     return found if names is None else found._replace(names=as_path(names))
 
 
-def as_path(file: object) -> Path:
-    if not isinstance(file, str | os.PathLike) or file == "" or "\0" in str(file):
-        raise DarkpyError(f"{file!r:.80} is not the name of a file")
-    return Path(os.path.expanduser(file))  # noqa: PTH111 (Path.expanduser fails on a file named ~x)
-
-
 def checkpoints(cfg: Path) -> list[Path]:
     """The weights files that training left beside a cfg."""
     return [file for file in _files(cfg.parent, *WEIGHTS) if CHECKPOINT.sub("", file.stem) == cfg.stem]
@@ -67,8 +60,17 @@ def listed(files: Iterable[Path]) -> str:
 
 def _by_name(name: str, weights: Path | None, download: bool) -> ModelFiles:
     known = KNOWN[name]
+    if isinstance(known, Bundled):
+        return _by_file(known.cfg, weights or known.weights)
     if download:
-        fetch(*filter(None, [known.cfg, None if weights else known.weights]))
+        try:
+            fetch(*filter(None, [known.cfg, None if weights else known.weights]))
+        except DarkpyError as error:
+            if name != DEFAULT or find(known.weights):  # a wrong copy on disk raises its own error again
+                raise
+            raise DarkpyError(
+                f"{error}, or try the bundled detector of QR codes and barcodes: -m codes"
+            ) from None
     cfg = find(known.cfg) if known.cfg else bundled(f"cfg/{name}.cfg")
     if cfg is None:
         raise DarkpyError(f"{name} is not on disk; get it with `darkpy models {name}`")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from darkpy import limits
 from darkpy.errors import DarkpyError, explained
+from darkpy.system import as_path
 
 IMPOSTORS = {
     (b"<!doctype", b"<!--", b"<html", b"<?xml", b"<head"): "a web page; the download went wrong",
@@ -55,7 +56,7 @@ def find_named(written: str, beside: Path) -> Path:
     Darknet resolves such paths from its working directory, which is often a parent of that file's folder, and
     they were often written on another machine. So ever shorter tails of the path are tried too.
     """
-    path = Path(written.strip("\"'").replace("\\", "/")).expanduser()
+    path = as_path(written.strip("\"'").replace("\\", "/"))
     folder = beside.absolute().parent
     tails = [folder.joinpath(*path.parts[i:]) for i in range(1, len(path.parts))]
     with explained(beside):

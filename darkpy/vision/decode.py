@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from darkpy import limits
 from darkpy.activations import logistic
+from darkpy.errors import DarkpyError
 from darkpy.graph import Array, Detection, GaussianYolo, Graph, Head, Region, Shape, Yolo
 from darkpy.vision.probabilities import absolute, descend, softmax, tree_softmax
 
@@ -31,6 +32,7 @@ def candidates(graph: Graph, tensors: list[Array], threshold: float) -> Candidat
     parts, count = [], 0
     for head, tensor in zip(graph.heads, tensors, strict=True):
         boxes, scores = decode(head, tensor, graph.input, threshold)
+        refuse_overflow(scores)
         passed = scores > threshold
         count += int(np.count_nonzero(passed))
         limits.CANDIDATES.check(count, f"threshold {threshold:g} is too low for this picture")
@@ -39,9 +41,15 @@ def candidates(graph: Graph, tensors: list[Array], threshold: float) -> Candidat
     return Candidates(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
+def refuse_overflow(scores: Array) -> None:
+    """Otherwise it would look like a picture with nothing in it."""
+    if not math.isfinite(scores.sum()):
+        raise DarkpyError("the network's values overflowed; do these weights belong to this cfg?")
+
+
 def decode(head: Head, tensor: Array, network: Shape, threshold: float) -> Scored:
     """The boxes of one head whose objectness may exceed `threshold`, by anchor, row and column."""
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         if isinstance(head, Yolo):
             return _yolo(head, tensor, network, threshold)
         if isinstance(head, Region):
@@ -60,7 +68,7 @@ def _logit(probability: float) -> float:
 def _passing(tensor: Array, anchors: int, entry: int, least: float) -> tuple[Array, Indices, Array]:
     """The (N, entries) values, the anchors and the (N, 2) column and row of slots with `entry` > least."""
     slots = tensor.reshape(anchors, -1, *tensor.shape[1:])
-    anchor, row, column = np.nonzero(slots[:, entry] > least)
+    anchor, row, column = np.nonzero(~(slots[:, entry] <= least))  # a NaN passes, to be noticed
     return slots[anchor, :, row, column], anchor, np.array([column, row], np.float32).T
 
 

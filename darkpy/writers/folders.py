@@ -43,7 +43,7 @@ class Folder(ABC):
         self.inputs, self.taken = inputs, set[str]()  # in one letter case, which some file systems ignore
         self.places: dict[str, str] = {}
         for name, place in zip(inputs.names, inputs.places(), strict=True):
-            stem, suffix = os.path.splitext(place)  # noqa: PTH122, at a fifth of Path's cost
+            stem, suffix = os.path.splitext(place)  # at a fifth of Path's cost
             while (wanted := self.name(stem, suffix, is_video(name))).casefold() in self.taken:
                 stem += self.distinction or suffix or "+"
             self.taken.add(wanted.casefold())

@@ -59,7 +59,7 @@ class Inputs:
 
 
 def absolute(name: str | Path) -> str:
-    return os.path.abspath(name)  # noqa: PTH100, as a link keeps its place in the tree
+    return os.path.abspath(name)  # not resolved, so that a link keeps its place in the tree
 
 
 def plain(text: str) -> str:

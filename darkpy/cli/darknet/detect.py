@@ -10,10 +10,10 @@ import click
 
 import darkpy
 from darkpy.cli.darknet.files import JsonFile, Predictions, save_labels
-from darkpy.cli.darknet.flags import Form, fraction_option
+from darkpy.cli.darknet.flags import Form
 from darkpy.cli.darknet.images import asked_for, timed
 from darkpy.cli.darknet.layouts import as_text, shown
-from darkpy.cli.options import Command, path_option
+from darkpy.cli.options import Command, fraction_option, path_option
 from darkpy.cli.progress import Progress
 from darkpy.errors import DarkpyError
 from darkpy.sources import reported

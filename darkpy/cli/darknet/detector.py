@@ -7,8 +7,8 @@ import click
 
 import darkpy
 from darkpy.cli.darknet.detect import detection_flags, run_detector
-from darkpy.cli.darknet.flags import Family, data_file, fraction_option
-from darkpy.cli.options import path_option
+from darkpy.cli.darknet.flags import Family, data_file
+from darkpy.cli.options import fraction_option, path_option
 from darkpy.errors import DarkpyError
 
 
@@ -52,7 +52,7 @@ def score(
     from darkpy.evaluation.darknet import average_iou, mean_ap
     from darkpy.evaluation.labels import read_examples
 
-    model = darkpy.load(cfg, weights, names=data, path=path)
+    model = darkpy.load(cfg, weights, names=data, path=path, threads=1)  # each core takes its own pictures
     if not model.graph.heads:
         raise DarkpyError(f"{cfg} has no detection head")
     examples = read_examples(data, model.graph.classes)

@@ -1,11 +1,9 @@
 """Darknet's way with arguments: long flags have one dash, and any command takes any flag."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import click
 
-from darkpy.cli.options import Command
 from darkpy.errors import DarkpyError, suggest
 
 # These change nothing, unless a command has an option of the same name.
@@ -61,8 +59,3 @@ def data_file(text: str) -> Path:
     if Path(text).suffix.lower() != ".data":
         raise click.BadParameter(f"the name of this file must end in .data, and {text!r} does not")
     return Path(text)
-
-
-def fraction_option(flag: str, default: float, meaning: str) -> Callable[[Command], Command]:
-    kind = click.FloatRange(0, 1)
-    return click.option(flag, type=kind, default=default, metavar="T", show_default=True, help=meaning)

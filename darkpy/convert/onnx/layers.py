@@ -93,7 +93,7 @@ def route(layer: graph.Route, stored: Stored, *inputs: Tensor) -> Tensor:
 
 def shortcut(layer: graph.Shortcut, stored: Stored, x: Tensor, *others: Tensor) -> Tensor:
     weights = shortcut_weights(layer, stored)
-    total = x * weights[0]
+    total: Tensor = x * weights[0]
     for other, source, weight in zip(others, layer.inputs[1:], weights[1:], strict=True):
         here, there = overlap(layer.shape, source.shape)
         # A graph cannot add into a slice, so the addend is spread over the whole map and masked.

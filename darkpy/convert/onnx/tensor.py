@@ -85,10 +85,10 @@ class Tensor:
     __radd__, __rmul__ = __add__, __mul__
 
     def __rsub__(self, other: Any) -> Tensor:
-        return -self + other
+        return (-self).__add__(other)
 
     def __rtruediv__(self, other: Any) -> Tensor:
-        return self.apply("Reciprocal") * other
+        return self.apply("Reciprocal").__mul__(other)
 
     def __neg__(self) -> Tensor:
         return self.apply("Neg")

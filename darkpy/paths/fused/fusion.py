@@ -1,6 +1,7 @@
 """Which layers are computed together, and which need no computing at all."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -37,6 +38,15 @@ def is_view(layer: Layer) -> bool:
     return type(layer) in (Layer, Route) and len(layer.inputs) == 1 and layer.activation == "linear"
 
 
+def originals(layers: Iterable[Layer]) -> dict[Layer, Layer]:
+    """For each layer that only passes a whole tensor on, the layer that computed it."""
+    same: dict[Layer, Layer] = {}
+    for layer in layers:
+        if is_view(layer) and layer.shape == layer.source:
+            same[layer] = same.get(layer.inputs[0], layer.inputs[0])
+    return same
+
+
 def is_plain_sum(layer: Layer) -> bool:
     return isinstance(layer, Shortcut) and (layer.alpha, layer.beta, layer.weights_each) == (1, 1, 0)
 
@@ -52,13 +62,14 @@ def jobs(graph: Graph) -> list[Job]:
     """The jobs in order, the Input's first."""
     layers = graph.needed_for(graph.outputs)
     readers = Counter([source for layer in layers for source in layer.inputs] + graph.outputs)
+    same = originals(layers)
     found: dict[Layer, Job] = {}
-    widest: dict[Layer, Pool] = {}  # the widest centred pool of each tensor so far
+    pooled: dict[Layer, Pool] = {}  # the latest centred pool of each tensor
 
     def sole_convolution(layer: Layer) -> list[Layer]:
         """The way back from a layer to an unfused convolution that nothing else reads, if there is one."""
         way = [layer.inputs[0]]
-        while readers[way[-1]] == 1 and is_view(way[-1]) and way[-1].shape == way[-1].source:
+        while readers[way[-1]] == 1 and way[-1] in same:
             way.append(way[-1].inputs[0])
         return way if readers[way[-1]] == 1 and isinstance(way[-1], Conv) else []
 
@@ -72,7 +83,8 @@ def jobs(graph: Graph) -> list[Job]:
             conv = [found.pop(step) for step in way][-1]
             job = Job(conv.layer, conv.inputs + layer.inputs[1:], layer)
         elif isinstance(layer, Pool) and _is_centred(layer):
-            job = _cascade(layer, widest)
+            source = same.get(layer.inputs[0], layer.inputs[0])
+            job, pooled[source] = _cascade(layer, pooled.get(source)), layer
         found[layer] = job
     return list(found.values())
 
@@ -96,12 +108,8 @@ def _is_centred(pool: Pool) -> bool:
     return not pool.mean and pool.window.size[0] % 2 == 1 and pool.window == _centred(pool.window.size[0])
 
 
-def _cascade(pool: Pool, widest: dict[Layer, Pool]) -> Job:
+def _cascade(pool: Pool, earlier: Pool | None) -> Job:
     """A maximum over 9 is one over 5 of one over 5. So a wide pool starts from a narrower one's result."""
-    source = pool.inputs[0]
-    while is_view(source) and source.shape == source.source:
-        source = source.inputs[0]
-    earlier, widest[source] = widest.get(source), pool
     if not earlier or earlier.window.size >= pool.window.size:
         return Job(pool, pool.inputs, pool)
     window = _centred(pool.window.size[0] - earlier.window.size[0] + 1)

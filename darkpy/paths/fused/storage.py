@@ -1,13 +1,14 @@
 """Where each tensor lies. Routes become offsets into shared buffers, and buffers share one arena."""
 
-from bisect import insort
+import sys
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
 from darkpy.graph import Conv, Input, Layer, Route, Shape
-from darkpy.paths.fused.fusion import Job, is_view
+from darkpy.paths.fused.fusion import Job, is_view, originals
 from darkpy.paths.fused.kernels.base import LINE, Layout, round_up
 from darkpy.paths.fused.kernels.border import Border
 from darkpy.paths.fused.target import Target
@@ -61,18 +62,16 @@ class View(NamedTuple):
 
 def place(jobs: list[Job], target: Target) -> dict[Layer, View]:
     """A view for each job's result."""
-    whole: dict[Layer, Layer] = {}  # for a layer that is all of another one, that one
+    same = originals(job.layer for job in jobs)
     within: dict[Layer, tuple[Layer, int]] = {}  # for a layer that lies in another: that, and at what channel
     for layer in (job.layer for job in jobs):
         if is_view(layer):
             within[layer] = layer.inputs[0], layer.slices[0].start if isinstance(layer, Route) else 0
-            if layer.shape == layer.source:
-                whole[layer] = whole.get(layer.inputs[0], layer.inputs[0])
         elif isinstance(layer, Route) and layer.groups == 1:
             starts = accumulate((source.shape.channels for source in layer.inputs), initial=0)
             for source, start in zip(layer.inputs, starts, strict=False):
                 # A part may spill up to the next whole vector. What belongs there is copied in afterwards.
-                source = whole.get(source, source)
+                source = same.get(source, source)
                 if start % target.lanes == 0 and source not in within and not isinstance(source, Input):
                     within[source] = layer, start
 
@@ -105,19 +104,26 @@ def allot(uses: Sequence[Sequence[Buffer]]) -> tuple[dict[Buffer, int], int]:
     """
     last = {buffer: index for index, buffers in enumerate(uses) for buffer in buffers}
     offsets: dict[Buffer, int] = {}
-    taken: list[tuple[int, int]] = []  # start and end of the live buffers, in order
-    size = 0
+    gaps = [(0, sys.maxsize)]  # the start and end of each free stretch, in order
     for index, buffers in enumerate(uses):
         for buffer in buffers:
             if buffer not in offsets:
-                start = 0
-                for begins, ends in taken:
-                    if start + buffer.floats <= begins:
-                        break
-                    start = ends
-                offsets[buffer], size = start, max(size, start + buffer.floats)
-                insort(taken, (start, start + buffer.floats))
-        for buffer in set(buffers):
+                i = next(i for i, (start, end) in enumerate(gaps) if end - start >= buffer.floats)
+                offsets[buffer], end = gaps[i]
+                start = offsets[buffer] + buffer.floats
+                gaps[i : i + 1] = [(start, end)] if start < end else []
+        for buffer in dict.fromkeys(buffers):
             if last[buffer] == index:
-                taken.remove((offsets[buffer], offsets[buffer] + buffer.floats))
-    return offsets, size
+                _release(gaps, offsets[buffer], offsets[buffer] + buffer.floats)
+    return offsets, max(offset + buffer.floats for buffer, offset in offsets.items())
+
+
+def _release(gaps: list[tuple[int, int]], start: int, end: int) -> None:
+    """Add a gap, joined with those that it touches."""
+    i = bisect(gaps, (start, end))
+    if gaps[i][0] == end:
+        end = gaps.pop(i)[1]
+    if i and gaps[i - 1][1] == start:
+        i -= 1
+        start = gaps.pop(i)[0]
+    gaps.insert(i, (start, end))

@@ -6,6 +6,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -60,13 +61,14 @@ class Team:
         self.code, self.lead = code, ctypes.CFUNCTYPE(None, WORD, WORD, WORD)(code.address("lead"))
 
         assist = ctypes.CFUNCTYPE(None, WORD, WORD)(code.address("help"))
-        self.helpers = [
-            Helper(partial(assist, self.board, seat), (code, board)) for seat in range(1, threads)
-        ]
-        for each in self.helpers:
-            each.start()
-            # Not at exit, when a daemon thread's endless passes would keep the helper from ever leaving.
-            weakref.finalize(self, each.dismiss).atexit = False
+        self.helpers: list[Helper] = []
+        with suppress(RuntimeError):  # the system has no more threads, and the others will cover those seats
+            for seat in range(1, threads):
+                helper = Helper(partial(assist, self.board, seat), (code, board))
+                helper.start()
+                self.helpers.append(helper)
+                # Not at exit, when a daemon thread's endless passes would keep the helper from ever leaving.
+                weakref.finalize(self, helper.dismiss).atexit = False
 
     def run(self, steps: int, count: int) -> None:
         """Run `count` rows of a step table, from the address `steps`."""
