@@ -115,7 +115,7 @@ def allot(uses: Sequence[Sequence[Buffer]]) -> tuple[dict[Buffer, int], int]:
         for buffer in dict.fromkeys(buffers):
             if last[buffer] == index:
                 _release(gaps, offsets[buffer], offsets[buffer] + buffer.floats)
-    return offsets, max(offset + buffer.floats for buffer, offset in offsets.items())
+    return offsets, max((offset + buffer.floats for buffer, offset in offsets.items()), default=0)
 
 
 def _release(gaps: list[tuple[int, int]], start: int, end: int) -> None:
