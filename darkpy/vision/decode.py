@@ -32,7 +32,6 @@ def candidates(graph: Graph, tensors: list[Array], threshold: float) -> Candidat
     parts, count = [], 0
     for head, tensor in zip(graph.heads, tensors, strict=True):
         boxes, scores = decode(head, tensor, graph.input, threshold)
-        refuse_overflow(scores)
         passed = scores > threshold
         count += int(np.count_nonzero(passed))
         limits.CANDIDATES.check(count, f"threshold {threshold:g} is too low for this picture")
@@ -41,9 +40,9 @@ def candidates(graph: Graph, tensors: list[Array], threshold: float) -> Candidat
     return Candidates(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
-def refuse_overflow(scores: Array) -> None:
-    """Otherwise it would look like a picture with nothing in it."""
-    if not math.isfinite(scores.sum()):
+def refuse_overflow(values: Array) -> None:
+    """Otherwise a NaN would look like nothing, and an infinity like certainty."""
+    if not math.isfinite(values.sum()):
         raise DarkpyError("the network's values overflowed; do these weights belong to this cfg?")
 
 
@@ -69,7 +68,9 @@ def _passing(tensor: Array, anchors: int, entry: int, least: float) -> tuple[Arr
     """The (N, entries) values, the anchors and the (N, 2) column and row of slots with `entry` > least."""
     slots = tensor.reshape(anchors, -1, *tensor.shape[1:])
     anchor, row, column = np.nonzero(~(slots[:, entry] <= least))  # a NaN passes, to be noticed
-    return slots[anchor, :, row, column], anchor, np.array([column, row], np.float32).T
+    values = slots[anchor, :, row, column]
+    refuse_overflow(values)
+    return values, anchor, np.array([column, row], np.float32).T
 
 
 def _yolo(head: Yolo, tensor: Array, network: Shape, threshold: float) -> Scored:
@@ -110,6 +111,7 @@ def _region(head: Region, tensor: Array, threshold: float) -> Scored:
 
 
 def _detection(head: Detection, tensor: Array) -> Scored:
+    refuse_overflow(tensor)
     cells = head.side**2
     blocks = np.split(tensor.ravel(), [cells * head.classes, cells * (head.classes + head.boxes)])
     classes, confidence = blocks[0].reshape(cells, 1, -1), blocks[1].reshape(cells, -1, 1)
