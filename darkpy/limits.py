@@ -24,5 +24,5 @@ LOWERED = Limit(8 << 30, "bytes of windows")  # the im2col matrix of a layer
 ALL_TENSORS = Limit(16 << 30, "bytes of tensors")
 WEIGHTS = Limit(4 << 30, "bytes of weights")
 PIXELS = Limit(250_000_000, "pixels")
-CANDIDATES = Limit(200_000, "candidate boxes")
+CANDIDATES = Limit(250_000, "candidate boxes")
 THREADS = Limit(256, "threads")

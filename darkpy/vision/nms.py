@@ -32,15 +32,16 @@ def suppress(
     xyxy: Array, scores: Array, classes: Indices, threshold: float, exponent: float | None = None
 ) -> Indices:
     """The indices, best first, of the boxes that no better surviving box of their class overlaps too much."""
-    waiting = np.lexsort((-scores, classes))
-    kept = [waiting[:0]]
-    while len(waiting):
-        # Only the boxes up to the end of the block's last class can be affected by the block.
-        kinds = classes[waiting]
-        reach = int(kinds.searchsorted(kinds[:BLOCK][-1], side="right"))
-        alive = _survivors(xyxy[waiting[:reach]].T.copy(), kinds[:reach], threshold, exponent)
-        kept.append(waiting[:reach][:BLOCK][alive[:BLOCK]])
-        waiting = np.concatenate([waiting[BLOCK:reach][alive[BLOCK:]], waiting[reach:]])
+    order = np.lexsort((-scores, classes))
+    kinds, taken = classes[order], 0
+    waiting, kept = order[:0], [order[:0]]
+    while len(waiting) or taken < len(order):
+        if len(waiting) < BLOCK and taken < len(order):  # fill the block with whole classes
+            end = int(kinds.searchsorted(kinds[taken : taken + BLOCK - len(waiting)][-1], side="right"))
+            waiting, taken = np.concatenate([waiting, order[taken:end]]), end
+        alive = _survivors(xyxy[waiting].T.copy(), classes[waiting], threshold, exponent)
+        kept.append(waiting[:BLOCK][alive[:BLOCK]])
+        waiting = waiting[BLOCK:][alive[BLOCK:]]
     survivors = np.concatenate(kept)
     return survivors[np.argsort(-scores[survivors], kind="stable")]
 
