@@ -72,6 +72,8 @@ def detect_all(
     the most a second. A bad file raises, unless `on_error` is there to be called with the error. The
     `options` are those of `Model.detect`.
     """
+    if options.get("classes") is not None:  # an iterator would serve only one frame
+        options["classes"] = model.class_ids(options["classes"])
     job = Job(partial(model.detect, **options))
     for frame, (found, _) in run(job, frames(sources, every, on_error), workers_for(model), on_error):
         yield frame, found

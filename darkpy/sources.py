@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 IMAGES = "jpg jpeg jfif png webp avif heic bmp tif tiff gif pbm pgm ppm pnm".split()  # noqa: SIM905
 VIDEOS = "mp4 m4v mov mkv webm avi wmv flv mpg mpeg ts mts m2ts 3gp ogv mjpeg h264 h265 y4m".split()  # noqa: SIM905
+SECRETS = r"""(?isx)
+    (?<=://) (?! ([\w.-]*|\[.*?]) (:\d+)? [/?] ) [^@]*@ ([^/]*@)?  # a login, unless the host comes first
+  | (\? | password= | passwd= | pwd=) .*                           # the rest, which may hold an @ too
+"""
 
 Sources = PathLike | Iterable[PathLike]
 OnError = Callable[[DarkpyError], object] | None  # is told of a bad source, and the rest go on; None raises
@@ -40,18 +44,18 @@ class Frame(NamedTuple):
 
 def frames(sources: Sources, every: int = 1, on_error: OnError = None) -> Iterator[Frame]:
     """Each image, and one in `every` frames of each video, lazily and in a stable order."""
-    every = count("every", every)
-    return (frame for file in files(sources, on_error) for frame in frames_of(file, every, on_error))
+    return frames_of(files(sources, on_error), count("every", every), on_error)
 
 
-def frames_of(file: str, every: int = 1, on_error: OnError = None) -> Iterator[Frame]:
-    if not is_video(file):
-        yield Frame(file, partial(read_pixels, file))
-        return
-    with reported(on_error):
-        with needs("video"):
-            from darkpy.video import read_video
-        yield from read_video(file, every)
+def frames_of(names: Iterable[str], every: int = 1, on_error: OnError = None) -> Iterator[Frame]:
+    for name in names:
+        if not is_video(name):
+            yield Frame(name, partial(read_pixels, name))
+            continue
+        with reported(on_error):
+            with needs("video"):
+                from darkpy.video import read_video
+            yield from read_video(name, every)
 
 
 def files(sources: Sources, on_error: OnError = None) -> Iterator[str]:
@@ -59,14 +63,8 @@ def files(sources: Sources, on_error: OnError = None) -> Iterator[str]:
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
         if not isinstance(source, str | os.PathLike):
             raise DarkpyError(f"a source must be a path or an address, not {type(source).__name__}")
-        for name in _lines() if source == "-" else [os.fspath(source)]:
-            with reported(on_error):
-                empty = True
-                for file in _expand(name, on_error):
-                    empty = False
-                    yield file
-                if empty:
-                    raise DarkpyError(f"{name}: no images or videos found")
+        for name in _some(_lines(), "stdin", on_error) if source == "-" else [os.fspath(source)]:
+            yield from _some(_expand(name, on_error), name, on_error)
 
 
 def frame_count(names: Sequence[str]) -> int | None:
@@ -83,8 +81,8 @@ def is_video(source: str) -> bool:
 
 
 def public_name(source: str) -> str:
-    """A camera's address often holds a password, before the host or in the query."""
-    return re.sub(r"\?.*", "", re.sub(r"(?<=://).*@", "", source)) if is_stream(source) else source
+    """A camera's address often holds a password: before the host, in the path or in the query."""
+    return re.sub(SECRETS, "", source) if is_stream(source) else source
 
 
 @contextmanager
@@ -95,6 +93,16 @@ def reported(on_error: OnError) -> Iterator[None]:
         if on_error is None:
             raise
         on_error(error)
+
+
+def _some(names: Iterable[str], source: str, on_error: OnError) -> Iterator[str]:
+    """The names that a source stands for, of which there must be at least one."""
+    with reported(on_error):
+        name = None
+        for name in names:
+            yield name
+        if name is None:
+            raise DarkpyError(f"{source}: no images or videos found")
 
 
 def _lines() -> Iterator[str]:

@@ -20,6 +20,7 @@ from darkpy.vision.resize import Pixels
 PATIENCE = 20  # seconds of silence after which a stream counts as lost
 USUAL_RATE = Fraction(25)
 STATING_LENGTH = ("mov", "matroska")  # for other containers FFmpeg may be guessing
+WITHOUT_PTS = ("avi", "asf")  # these store only when to decode, and FFmpeg's guess of when to show is jumbled
 
 
 class Timing(NamedTuple):
@@ -65,7 +66,8 @@ def _decode(container: av.container.InputContainer, name: str, every: int, live:
         rate, aspect = stream.guessed_rate or USUAL_RATE, stream.sample_aspect_ratio or Fraction(1)
         number, origin, time = -1, None, -1 / rate
         for number, picture in enumerate(_pictures(container, stream, name)):
-            stamp = None if picture.pts is None else picture.pts * (picture.time_base or 1 / rate)
+            ticks = picture.dts if container.format.name in WITHOUT_PTS else picture.pts
+            stamp = None if ticks is None else ticks * (picture.time_base or 1 / rate)
             if stamp is not None and (origin is None or stamp - origin <= time):  # the clock starts, or anew
                 origin = stamp - (time + 1 / rate)
             time = time + 1 / rate if stamp is None or origin is None else stamp - origin

@@ -105,9 +105,27 @@ def test_no_input_is_replaced():
 
 
 def test_a_missing_image_is_reported_before_the_model_is_loaded():
-    assert (
-        run("gone.jpg", "-m", "gone.cfg", status=1).stderr == "Error: gone.jpg: No such file or directory\n"
-    )
+    result = run("gone.jpg", "-m", "gone.cfg", status=1)
+    assert result.stderr == "Error: gone.jpg: No such file or directory\n"
+
+
+@pytest.mark.parametrize("output", [[], ["-o", "r.csv"]])
+def test_an_empty_list_is_reported(output):
+    assert run("-", *output, status=1).stderr == "Error: stdin: no images or videos found\n"
+
+
+def test_an_empty_image_is_not_taken_for_an_earlier_drawing():
+    Path("empty.jpg").touch()
+    assert "empty.jpg: the file is empty" in run(".", "--save=.", status=1).stderr
+
+
+def test_outputs_may_start_with_a_tilde_and_must_be_of_the_right_kind(tmp_path, monkeypatch):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    run("x.jpg", "--save=~/out", "--output=~/out/r.csv")
+    assert files("home") == {"out/x.jpg", "out/r.csv"}
+    assert "is a folder" in run("x.jpg", "-o", "home", status=2).stderr
+    assert "is a file" in run("x.jpg", "--labels=x.jpg", status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -180,9 +180,8 @@ def coco():
 
 
 def run(*arguments, status=0):
-    result = CliRunner().invoke(
-        cli, ["eval", *arguments, "-m", "m.cfg", "--path=im2row"], catch_exceptions=False
-    )
+    command = ["eval", *arguments, "-m", "m.cfg", "--path=im2row"]
+    result = CliRunner().invoke(cli, command, catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result.stderr if status else result.stdout
 
@@ -266,9 +265,8 @@ def test_the_plot_is_drawn_but_never_over_an_input(coco):
     pytest.importorskip("matplotlib")
     run("images", "--plot=pr.png", "--threshold=0.3")  # the classes' recalls differ, so no line hides another
     with Image.open("pr.png") as picture:
-        assert (np.asarray(picture.convert("RGB")) == (31, 119, 180)).all(
-            axis=2
-        ).sum() > 200  # a class's line
+        blue = (np.asarray(picture.convert("RGB")) == (31, 119, 180)).all(axis=2)  # a class's line
+    assert blue.sum() > 200
     before = Path("images/0.png").read_bytes()
     assert "would replace" in run("images", "--plot=images/0.png", status=2)
     assert Path("images/0.png").read_bytes() == before

@@ -48,8 +48,18 @@ def test_a_source_with_nothing_is_an_error(source):
         list(darkpy.frames(source))
 
 
-def test_an_address_loses_its_secrets():
-    assert public_name("rtsp://me:p@ss@camera.invalid/live?token=1") == "rtsp://camera.invalid/live"
+@pytest.mark.parametrize(
+    "address",
+    [
+        "me:p@ss@camera.invalid/live/?token=1",
+        "me:p?s=/s@camera.invalid/live/?secret",
+        "me@mail.invalid:my_pwd=1@camera.invalid/live/?key=p@ss",
+        "camera.invalid/live/?user=me@mail.invalid&key=p@ss",
+        "camera.invalid/live/Password=p@ss&channel=1",
+    ],
+)
+def test_an_address_loses_its_secrets(address):
+    assert public_name(f"rtsp://{address}") == "rtsp://camera.invalid/live/"
 
 
 def test_detect_all_is_lazy_ordered_and_can_go_on_after_a_bad_file():
@@ -61,6 +71,12 @@ def test_detect_all_is_lazy_ordered_and_can_go_on_after_a_bad_file():
     with pytest.raises(darkpy.DarkpyError, match=r"bad\.jpg"):
         list(darkpy.detect_all(model, "in"))
     assert next(darkpy.detect_all(model, itertools.repeat("in/z.jpg")))[0].name == "in/z.jpg"
+
+
+def test_detect_all_applies_an_iterator_of_classes_to_every_frame():
+    model = build(DETECTOR, "im2row", threads=1)
+    results = darkpy.detect_all(model, "in", threshold=0.05, classes=iter([1]))
+    assert [set(found.class_id) for _, found in results] == [{1}] * len(TREE)
 
 
 def test_ordered_runs_side_by_side_within_a_window():

@@ -76,6 +76,16 @@ def test_uneven_times_and_odd_sizes_are_kept(every):
     assert [frame.time for frame in drawn] == times[::every] and drawn[0].read().shape == (49, 65, 3)
 
 
+@pytest.mark.parametrize("name", ["v.avi", "v.wmv"])
+def test_times_are_even_where_the_container_has_no_order_of_showing(name):
+    assert [frame.time for frame in darkpy.frames(film(name))] == EVEN
+
+
+def test_the_first_frame_alone_can_be_drawn():
+    run(film("v.mp4"), "--save=out", "--every=1000000")
+    assert len(list(darkpy.frames("out/v.mp4"))) == 1
+
+
 @pytest.mark.parametrize(("rotation", "row", "column"), [(90, -1, 0), (-90, 0, -1), (180, -1, -1)])
 def test_frames_are_upright(rotation, row, column):
     pixels = list(darkpy.frames(film("v.mp4", rotation=rotation)))[5].read()

@@ -1,6 +1,5 @@
 """`darkpy classify`."""
 
-import json
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -13,24 +12,23 @@ import darkpy
 from darkpy.cli.options import file_options, format_option, path_option, threads_option
 from darkpy.cli.progress import Progress
 from darkpy.cli.table import table
+from darkpy.cli.text import title
 from darkpy.errors import DarkpyError
 from darkpy.job import Job, run, threads_for, workers_for
 from darkpy.sources import Frame, files, frame_count, frames_of
 from darkpy.vision.results import Classes
-from darkpy.writers.records import as_utf8
+from darkpy.writers.records import json_line
 
 
 def as_text(frame: Frame, best: Classes) -> str:
-    title = as_utf8(frame.name) + ("" if frame.number is None else f", frame {frame.number}")
     rows = [(label, f"{score:.3f}") for label, score in zip(best.labels, best.confidence, strict=True)]
-    return f"{title}\n{table(('label', 'confidence'), rows)}\n"
+    return f"{title(frame)}\n{table(('label', 'confidence'), rows)}\n\n"
 
 
 def as_json(frame: Frame, best: Classes) -> str:
     rows = zip(best.class_id.tolist(), best.labels, best.confidence.tolist(), strict=True)
     classes = [{"class_id": i, "label": label, "confidence": round(score, 6)} for i, label, score in rows]
-    place = {} if frame.number is None else {"frame": frame.number}
-    return json.dumps({"image": as_utf8(frame.name), **place, "classes": classes})
+    return json_line(frame, classes=classes)
 
 
 FORMATS = {"text": as_text, "json": as_json}
@@ -60,9 +58,9 @@ def classify(
     if model.graph.heads:
         raise DarkpyError("this model is a detector; use `darkpy detect`")
     job = Job(partial(model.classify, top=top, letterbox=letterbox))
-    frames = (frame for name in names for frame in frames_of(name, on_error=progress.fail))
+    frames = frames_of(names, on_error=progress.fail)
     with closing(run(job, frames, workers_for(model, threads), progress.fail)) as outcomes:
         for frame, (best, _) in outcomes:
-            print(FORMATS[form](frame, best), flush=True)
+            print(FORMATS[form](frame, best), end="", flush=True)
     if progress.failed:
         sys.exit(1)

@@ -18,6 +18,7 @@ from darkpy.cli.text import Text
 from darkpy.errors import DarkpyError
 from darkpy.job import Job, run, threads_for, workers_for
 from darkpy.sources import files, frame_count, frames_of
+from darkpy.system import as_path
 from darkpy.vision.results import Detections
 from darkpy.writers.folders import Crops, Drawings, Folder, Labels, fresh
 from darkpy.writers.mirror import Inputs
@@ -27,7 +28,7 @@ from darkpy.writers.results import Results
 FORMATS = {"text": Text, "json": JsonLines, "csv": Csv, "coco": Coco}
 FORMAT_OF = {".json": "json", ".jsonl": "json", ".csv": "csv"}
 
-folder_option = partial(click.option, type=click.Path(file_okay=False, path_type=Path), metavar="DIR")
+folder_option = partial(click.option, type=as_path, metavar="DIR")
 
 
 @click.command()
@@ -44,10 +45,8 @@ folder_option = partial(click.option, type=click.Path(file_okay=False, path_type
     type=click.Choice(list(FORMATS), case_sensitive=False),
     help="A table, JSON Lines, CSV or COCO results.  [default: text, or as -o's ending says]",
 )
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write results here.")
-@folder_option(
-    "--save", help="Draw the boxes into this folder.  [default: predictions, for one image as text]"
-)
+@click.option("-o", "--output", type=as_path, metavar="FILE", help="Write results here.")
+@folder_option("--save", help="Draw boxes into this folder.  [default: predictions, for one image as text]")
 @folder_option("--crops", help="Cut each object out into this folder.")
 @folder_option("--labels", help="Write YOLO label files into this folder.")
 @click.option("--resume", is_flag=True, help="Carry on from what a broken run of the same command wrote.")
@@ -99,7 +98,7 @@ def detect(
     starts: dict[str, int] = {}
     if resume:
         names = starts = remaining(listed, results, folders)
-    frames = (frame for name in names for frame in frames_of(name, every, progress.fail))
+    frames = frames_of(names, every, progress.fail)
     due = (frame for frame in frames if (frame.number or 0) >= starts.get(frame.name, 0))
     with _workers(job, workers_for(model, threads), ray) as (work, count):
         progress.start(frame_count(list(starts) if resume else listed) or None)

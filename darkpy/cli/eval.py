@@ -18,6 +18,7 @@ from darkpy.evaluation.labels import read_examples
 from darkpy.evaluation.run import THRESHOLD
 from darkpy.formats.names import read_data
 from darkpy.formats.text import counted
+from darkpy.system import as_path
 
 Options = dict[str, Any]
 FRACTION = click.FloatRange(0, 1)
@@ -31,13 +32,8 @@ class Scores(NamedTuple):
 
 
 @click.command()
-@click.argument("dataset", type=click.Path(path_type=Path))
-@click.option(
-    "--images",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="The images of a COCO file.  [default: its folder]",
-)
+@click.argument("dataset", type=as_path)
+@click.option("--images", type=as_path, metavar="DIR", help="A COCO file's images.  [default: its folder]")
 @model_options
 @path_option
 @detect_options(THRESHOLD)
@@ -49,12 +45,7 @@ class Scores(NamedTuple):
     help="Sample mAP at N recalls, such as 11 or 101.  [default: 0, the exact area]",
 )
 @format_option
-@click.option(
-    "--plot",
-    "picture",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Draw precision against recall into this .png, .svg or .pdf.",
-)
+@click.option("--plot", "picture", type=as_path, metavar="FILE", help="Plot into a .png, .svg or .pdf.")
 def eval(
     dataset: Path,
     images: Path | None,
@@ -102,9 +93,8 @@ def _coco(file: Path, folder: Path, picture: Path | None, loading: Options, dete
     instances = read_instances(file, folder)
     _spare(instances.images, picture)
     figures, categories = coco_ap(darkpy.load(**loading), instances, **detecting)
-    classes = [
-        ({"category_id": i, "name": instances.categories[i], **own}, curve) for i, own, curve in categories
-    ]
+    names = instances.categories
+    classes = [({"category_id": i, "name": names[i], **own}, curve) for i, own, curve in categories]
     return Scores({"images": len(instances.images), **figures}, classes)
 
 
@@ -156,9 +146,8 @@ def _as_text(scores: Scores, best: Counts, floor: float) -> str:
     lines.append(f"{overall} on {sizes}")
     if "map" in summary and (absent := len(scores.classes) - len(present)):
         without = summary["map"] * len(scores.classes) / len(present)
-        lines.append(
-            f"Classes with no objects ({absent}) count as 0, as in Darknet; without them, {without:.4f}"
-        )
+        note = f"Classes with no objects ({absent}) count as 0, as in Darknet"
+        lines.append(f"{note}; without them, {without:.4f}")
     lines.append(
         f"Best F1 {best.f1:.3f} at threshold {best.threshold:g}: precision {best.precision:.3f},"
         f" recall {best.recall:.3f}, TP {best.tp}, FP {best.fp}, FN {best.fn}"

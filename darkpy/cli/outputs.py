@@ -25,6 +25,8 @@ def prepare(inputs: Inputs, model_files: Inputs, output: Path | None, folders: S
     streams = [public_name(name) for name in inputs.names if is_stream(name)]
     if len(set(streams)) < len(streams):
         raise click.UsageError("streams that differ only in password or query need a run each")
+    if output and os.path.isdir(output):
+        raise click.UsageError(f"-o {output} is a folder; --save DIR draws pictures and videos")
     if output and os.path.isfile(output):
         # A model's other files are found later, so they are known here only by their endings.
         precious = output in inputs or output in model_files or output.suffix.lower() in MODEL_FILES
@@ -35,6 +37,8 @@ def prepare(inputs: Inputs, model_files: Inputs, output: Path | None, folders: S
     if output and is_media(output.name):
         raise click.UsageError(f"-o {output} would hold text; --save DIR draws pictures and videos")
     for folder in folders:
+        if os.path.isfile(folder.path):
+            raise click.UsageError(f"{folder.path} is a file, where a folder is needed")
         folder.plan(inputs)
         if output and output.is_relative_to(folder.path):
             with explained(output.parent):

@@ -10,11 +10,18 @@ class Text(Format):
     pattern = rb"(?m)^(.+?)(?:, frame (\d+))? \(\d+x\d+\): (?:no|\d+) objects?\n"
 
     def mark(self, name: str) -> str:
-        return as_utf8(name).replace("\n", "\\n")
+        return _one_line(name)
 
     def record(self, frame: Frame, found: Detections) -> str:
-        place = "" if frame.number is None else f", frame {frame.number}"
         count = {0: "no objects", 1: "1 object"}.get(len(found), f"{len(found)} objects")
-        title = f"{self.mark(frame.name)}{place} ({found.size[0]}x{found.size[1]}): {count}\n"
+        head = f"{title(frame)} ({found.size[0]}x{found.size[1]}): {count}\n"
         rows = [(label, f"{score:.3f}", *map(round, box)) for _, label, score, box in rows_of(found)]
-        return f"{title}{table(('label', 'confidence', 'x1', 'y1', 'x2', 'y2'), rows)}\n\n" if rows else title
+        return f"{head}{table(('label', 'confidence', 'x1', 'y1', 'x2', 'y2'), rows)}\n\n" if rows else head
+
+
+def title(frame: Frame) -> str:
+    return _one_line(frame.name) + ("" if frame.number is None else f", frame {frame.number}")
+
+
+def _one_line(name: str) -> str:
+    return as_utf8(name).replace("\n", "\\n")

@@ -37,14 +37,13 @@ def read_instances(file: PathLike, folder: PathLike) -> Instances:
 
     annotations = []
     for i, record in enumerate(data["annotations"]):
+        where = f"{file}: annotations[{i}]"
         for key, known in ("image_id", index), ("category_id", categories):
             if record[key] not in known:
-                raise DarkpyError(f"{file}: annotations[{i}] has the unknown {key} {record[key]!r}")
+                raise DarkpyError(f"{where} has the unknown {key} {record[key]!r}")
         box, area = record["bbox"], record.get("area") or 0
         if len(box) != 4 or not all(map(_is_number, [*box, area])) or min(*box[2:], area) < 0:
-            raise DarkpyError(
-                f"{file}: annotations[{i}] needs a bbox of x, y, width, height and a valid area"
-            )
+            raise DarkpyError(f"{where} needs a bbox of x, y, width, height and a valid area")
         crowd = record.get("iscrowd") in (1, "1")
         annotations.append(annotation(index[record["image_id"]], record["category_id"], box, iscrowd=crowd))
         annotations[-1]["area"] = area or annotations[-1]["area"]  # a mask's is less than its box's
@@ -70,7 +69,7 @@ def match_classes(names: Sequence[str], instances: Instances) -> dict[int, int]:
     for theirs in every, labelled:
         # Order is trusted only if no name contradicts it.
         pairs = zip(ours, theirs.values(), strict=True)
-        if len(ours) == len(theirs) and all(a == b or (b not in ours) for a, b in pairs):
+        if len(ours) == len(theirs) and all(a == b or b not in ours for a, b in pairs):
             return dict(enumerate(theirs))
 
     by_name = {name: i for theirs in (every, labelled) for i, name in theirs.items()}
@@ -81,10 +80,8 @@ def match_classes(names: Sequence[str], instances: Instances) -> dict[int, int]:
         counts = f"its {len(names)} classes cannot be matched by order to {len(every)} categories"
         raise DarkpyError(f"the model has no class named {some}, and {counts}; give it names that match")
     if unknown:
-        advice = (
-            f"{len(unknown)} of {len(labelled)} categories are not scored, as the model has no class named"
-        )
-        warnings.warn(f"{advice} {some}", DarkpyWarning, stacklevel=2)
+        left = f"{len(unknown)} of {len(labelled)} categories are not scored"
+        warnings.warn(f"{left}, as the model has no class named {some}", DarkpyWarning, stacklevel=2)
     return matched
 
 

@@ -12,7 +12,7 @@ from darkpy.sources import Frame
 from darkpy.vision.image import read_pixels
 from darkpy.vision.results import Detections
 
-THRESHOLD, NMS = 0.005, 0.45  # those of Darknet's `detector map`
+THRESHOLD = 0.005  # that of Darknet's `detector map`
 
 
 def detections(
@@ -20,7 +20,6 @@ def detections(
     images: Sequence[Path],
     *,
     threshold: float = THRESHOLD,
-    nms: float = NMS,
     cores: int | None = None,
     **options: Any,
 ) -> Iterator[Detections]:
@@ -30,7 +29,7 @@ def detections(
     """
     from tqdm import tqdm
 
-    job = Job(partial(model.detect, threshold=threshold, nms=nms, **options))
+    job = Job(partial(model.detect, threshold=threshold, **options))
     frames = (Frame(str(image), partial(read_pixels, image)) for image in images)
     with closing(run(job, frames, workers_for(model, cores), None)) as outcomes:
         for _, (found, _) in tqdm(outcomes, total=len(images), unit=" images", leave=False, disable=None):

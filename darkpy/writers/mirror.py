@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from darkpy.errors import DarkpyError, explained
-from darkpy.sources import is_stream, public_name
+from darkpy.sources import is_stream, is_video, public_name
 
 ENDS = 4096  # a signature lies within so many bytes of one end of its file
 
@@ -29,9 +29,10 @@ class Signature(bytes):
 
     def signs(self, name: str | Path) -> bool:
         with suppress(OSError), Path(name).open("rb") as file:
-            start = file.read(ENDS)
+            if not (start := file.read(ENDS)):
+                return is_video(str(name))  # a kill can leave a new one empty
             file.seek(max(0, file.seek(0, os.SEEK_END) - ENDS))
-            return not start or bytes(self) in start + file.read()  # a kill can leave a new video empty
+            return bytes(self) in start + file.read()
         return False
 
 

@@ -36,10 +36,7 @@ class JsonLines(Format):
             {"class_id": i, "label": label, "confidence": round(score, 6), "xyxy": [round(x, 3) for x in box]}
             for i, label, score, box in rows_of(found)
         ]
-        size = {"width": found.size[0], "height": found.size[1]}
-        return (
-            _json({"image": as_utf8(frame.name), **_moment(frame), **size, "detections": detections}) + "\n"
-        )
+        return json_line(frame, width=found.size[0], height=found.size[1], detections=detections)
 
 
 class Csv(Format):
@@ -90,6 +87,10 @@ class Coco(Format):
 def rows_of(found: Detections) -> Iterator[tuple[int, str, float, list[float]]]:
     columns = found.class_id.tolist(), found.labels, found.confidence.tolist(), found.xyxy.tolist()
     return zip(*columns, strict=True)
+
+
+def json_line(frame: Frame, **fields: object) -> str:
+    return _json({"image": as_utf8(frame.name), **_moment(frame), **fields}) + "\n"
 
 
 def _moment(frame: Frame) -> dict[str, object]:
