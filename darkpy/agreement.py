@@ -30,9 +30,9 @@ def difference(expected: Sequence[Array], actual: Sequence[Array]) -> float:
 
 
 def threshold_for(graph: Graph, tensors: list[Array], count: int) -> float:
-    """The threshold that about `count` candidates pass."""
+    """The threshold that about `count` candidates pass. It lies between two scores, so neither is a tie."""
     scores = np.concatenate([slots.scores.ravel() for slots in _every_slot(graph, tensors)])
-    return float(np.sort(scores)[-count - 1]) if len(scores) > count else 0.0
+    return float(np.sort(scores)[-count - 1 :][:2].mean()) if len(scores) > count else 0.0
 
 
 def count_detections(graph: Graph, tensors: list[Array], threshold: float) -> int:
@@ -47,8 +47,6 @@ def same_detections(graph: Graph, expected: list[Array], actual: list[Array], th
     Slots are paired before the threshold and NMS, where a rounding error could tip a tie either way.
     """
     for a, b in zip(_every_slot(graph, expected), _every_slot(graph, actual), strict=True):
-        if a.scores.shape != b.scores.shape:  # decoding drops a slot whose objectness is NaN
-            return False
         passed = (np.maximum(a.scores, b.scores) > threshold).any(axis=1)
         for ours, theirs in zip(a, b, strict=True):
             if not np.allclose(ours[passed], theirs[passed], TOLERANCE, TOLERANCE):

@@ -1,5 +1,6 @@
 """Running one network on several paths, to see where the time goes and whether they agree."""
 
+import math
 import time
 import tracemalloc
 from collections.abc import Sequence
@@ -19,6 +20,15 @@ PASSES = 20  # at most, in one path's turn
 TURN = 0.15  # seconds, after which a turn starts no more passes
 PAUSE = 0.12  # seconds for the last path's threads to stop spinning; OpenBLAS's take about 0.1
 CANDIDATES = 50  # how many pass when the threshold is chosen
+
+
+@dataclass
+class Turn:
+    """A few passes of one path."""
+
+    totals: list[float]  # the seconds of those that were not traced
+    traces: list[Trace]
+    peak_gflops: float | None
 
 
 @dataclass
@@ -52,7 +62,7 @@ class Run:
         return self.difference <= agreement.TOLERANCE and self.same_detections is not False
 
     def kernels(self) -> list[Kernel]:
-        """Slowest first. A layer's arithmetic is credited to its longest step."""
+        """Slowest first."""
         kernels: dict[str, Kernel] = {}
         for steps in self.steps.values():
             for name, seconds in steps.items():
@@ -104,28 +114,30 @@ def compare_paths(
         return Comparison(graph, runs, _check_answers(models, runs, x, threshold))
 
 
-def _take_turn(model: Model, x: Array) -> list[tuple[float, Trace]]:
-    """Pairs of an untraced pass's seconds and a traced pass. Short turns share out the machine's drift."""
+def _take_turn(model: Model, x: Array) -> Turn:
+    """Short turns share out the machine's drift. The peak drifts too, so each turn measures it."""
     time.sleep(PAUSE)
     model.engine.forward(x)  # wakes the threads and fills the caches
-    passes: list[tuple[float, Trace]] = []
+    totals: list[float] = []
+    traces: list[Trace] = []
     end = time.perf_counter() + TURN
-    while not passes or (len(passes) < PASSES and time.perf_counter() < end):
+    while not totals or (len(totals) < PASSES and time.perf_counter() < end):
         start = time.perf_counter()
         model.engine.forward(x)
-        passes.append((time.perf_counter() - start, trace := Trace()))
-        model.engine.forward(x, trace)
-    return passes
+        totals.append(time.perf_counter() - start)
+        traces.append(Trace())
+        model.engine.forward(x, traces[-1])
+    return Turn(totals, traces, model.engine.peak_gflops())
 
 
-def _summary(model: Model, x: Array, turns: list[list[tuple[float, Trace]]]) -> Run:
-    totals, traces = zip(*(each for turn in turns for each in turn), strict=True)
+def _summary(model: Model, x: Array, turns: list[Turn]) -> Run:
+    totals = [seconds for turn in turns for seconds in turn.totals]
+    traces = [trace for turn in turns for trace in turn.traces]
     steps = {
         layer: {step: median(trace.seconds[layer].get(step, 0.0) for trace in traces) for step in names}
         for layer, names in traces[0].seconds.items()
     }
-    time.sleep(PAUSE)
-    peak = model.engine.peak_gflops()
+    peak = max((turn.peak_gflops for turn in turns if turn.peak_gflops), default=None)
     return Run(model.path, model.threads, median(totals), steps, traces[0].flops, _memory(model, x), peak)
 
 
@@ -134,7 +146,7 @@ def _memory(model: Model, x: Array) -> int:
     tracemalloc.start()
     try:
         tracemalloc.clear_traces()
-        Model(model.graph, model.arrays, path=model.path, threads=model.threads).forward(x)
+        Model(model.graph, model.arrays, path=model.path, threads=model.threads).engine.forward(x)
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -154,7 +166,9 @@ def _check_answers(models: list[Model], runs: list[Run], x: Array, threshold: fl
     for model, run in zip(models, runs, strict=True):
         actual = model.engine.forward(x)  # untraced, as users run it
         run.difference = agreement.difference(expected, actual)
-        if threshold is not None:
+        if threshold is not None and math.isinf(run.difference):  # such outputs cannot be decoded
+            run.same_detections = False
+        elif threshold is not None:
             run.detections = agreement.count_detections(graph, actual, threshold)
             run.same_detections = agreement.same_detections(graph, expected, actual, threshold)
         if run is not runs[0]:

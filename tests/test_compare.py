@@ -1,9 +1,10 @@
 import json
+import re
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from helpers import DETECTOR, graph_of, net, write_model
+from helpers import DETECTOR, graph_of, net, noise, write_model
 from PIL import Image
 
 from darkpy import agreement, comparison
@@ -63,11 +64,17 @@ def test_a_tie_at_the_threshold_is_no_disagreement():
     graph = graph_of(DETECTOR)
     zeros = np.zeros(graph.outputs[0].shape, np.float32)  # every score is 0.25
     below, above = [zeros - 1e-5], [zeros + 1e-5]
-    assert (
-        agreement.count_detections(graph, below, 0.25) == 0 < agreement.count_detections(graph, above, 0.25)
-    )
+    assert agreement.count_detections(graph, below, 0.25) == 0
+    assert agreement.count_detections(graph, above, 0.25) > 0
     assert agreement.same_detections(graph, below, above, 0.25)
     assert not agreement.same_detections(graph, below, [zeros + 0.1], 0.25)
+
+
+def test_a_chosen_threshold_is_no_tie():
+    graph = graph_of(DETECTOR)
+    tensor = noise(*graph.outputs[0].shape)
+    threshold = agreement.threshold_for(graph, [tensor], 1)
+    assert [agreement.count_detections(graph, [tensor + e], threshold) for e in (-1e-5, 1e-5)] == [1, 1]
 
 
 def test_noise_still_gives_some_detections_to_compare():
@@ -85,19 +92,38 @@ def test_a_classifier_has_no_detections():
     assert compare(f"{BOTH} a.png").stdout.endswith("The outputs agree.\n")
 
 
-def test_one_path_with_a_peak_shows_its_kernels(monkeypatch):
-    monkeypatch.setattr(Im2row, "peak_gflops", lambda self: 100.0)
-    assert "share of peak" in compare("-m m.cfg --path im2row").stdout
+def test_three_paths_fit_the_screen_and_each_layer_points_at_its_kernel():
+    pytest.importorskip("llvmlite")
+    block = "[conv] filters=32 [conv] filters=32 groups=32 size=3 pad=1 [conv] filters=8 "
+    write_model(".", net((3, 128, 128), 2 * block))
+    _, layers, kernels, *_ = (text := compare("-m m.cfg").stdout).split("\n\n")
+    assert max(map(len, text.splitlines())) <= 120
+    assert " + depthwise" in kernels
+    assert set(re.findall(r"#\d+", layers)) == set(re.findall(r"#\d+", kernels)) != set()
+
+
+def test_the_kernels_account_for_all_the_time_and_arithmetic():
+    pytest.importorskip("llvmlite")
+    (run,) = json.loads(compare("-m m.cfg --path fused --format json").stdout)["paths"]
+    assert sum(kernel["flops"] for kernel in run["kernels"]) == sum(
+        n.flops for n in graph_of(DETECTOR).layers
+    )
+    by_kernel, by_layer = (sum(each["seconds"] for each in run[key]) for key in ("kernels", "layers"))
+    assert by_kernel == pytest.approx(by_layer)
+
+
+def test_the_peak_is_the_best_of_the_turns(monkeypatch):
+    peaks = iter([50.0, 100.0, 70.0])
+    monkeypatch.setattr(Im2row, "peak_gflops", lambda self: next(peaks))
+    assert "peak is 100 GFLOPS" in compare("-m m.cfg --path im2row").stdout
 
 
 def test_a_kernel_is_credited_with_the_direct_and_the_real_arithmetic():
     _, a, _, b, *_ = graph_of(DETECTOR).layers
     steps = {a: {"winograd": 2.0, "border": 0.5}, b: {"winograd": 1.0}}
-    run = comparison.Run("fused", 1, 3.5, steps, {a: 100}, 0, 100.0)
-    assert run.kernels() == [
-        comparison.Kernel("winograd", 3.0, a.flops + b.flops, 100 + b.flops),
-        comparison.Kernel("border", 0.5),
-    ]
+    flops = {(a, "winograd"): (400, 100), (b, "winograd"): (40, 10)}
+    run = comparison.Run("fused", 1, 3.5, steps, flops, 0, 100.0)
+    assert run.kernels() == [comparison.Kernel("winograd", 3.0, 440, 110), comparison.Kernel("border", 0.5)]
 
 
 @pytest.mark.parametrize(

@@ -12,13 +12,12 @@ from darkpy.cli.options import format_option, model_options
 from darkpy.cli.table import table
 from darkpy.comparison import Comparison, Run, compare_paths, network_input
 from darkpy.errors import DarkpyError, suggest
-from darkpy.formats.archive import SUFFIXES
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
 from darkpy.formats.locate import locate
 from darkpy.formats.weights import seeded_weights
 from darkpy.graph import Arrays, Graph, Layer
-from darkpy.loading import read_model
+from darkpy.loading import archive_among, read_model
 from darkpy.paths import PATHS, default_path
 from darkpy.registry import DEFAULT, KNOWN
 from darkpy.vision.resize import Size
@@ -94,7 +93,7 @@ def _network(
         return graph, seeded_weights(graph).arrays, True
     if files.weights is None and model in KNOWN:
         raise DarkpyError(f"{model} is not on disk; get it with `darkpy models {model}`")
-    if files.cfg.suffix.lower() in SUFFIXES:  # an archive owes nothing to the files beside it
+    if archive_among(model, weights):  # an archive owes nothing to the files beside it
         data = read_model(model, weights, names, size)
     else:
         data = read_model(*files, size)
@@ -121,7 +120,10 @@ def _layer_table(result: Comparison) -> str:
         gaps = ([run.differences[layer] for run in others if layer in run.differences] for layer in layers)
         columns.append(["diff", *(_gap(max(each, default=None)) for each in gaps), ""])
     header, *rows = zip(*columns, strict=True)
-    return "Milliseconds by layer; each path's time is followed by its parts.\n" + table(header, rows)
+    title = "Milliseconds by layer; each path's time is followed by its parts.\n"
+    if any(run.peak_gflops for run in result.runs):
+        title += "A kernel that chains several layers is charged to the heaviest, and the others are blank.\n"
+    return title + table(header, rows)
 
 
 def _time_columns(run: Run, layers: list[Layer]) -> list[list[str]]:
@@ -130,19 +132,20 @@ def _time_columns(run: Run, layers: list[Layer]) -> list[list[str]]:
 
     steps = [run.steps.get(layer, {}) for layer in layers]
     total = column(run.path, [sum(each.values()) if each else None for each in steps])
-    if all(step in STEPS for each in steps for step in each):
+    if not run.peak_gflops:
         return [total, *(column(title, [each.get(step) for each in steps]) for step, title in STEPS.items())]
-    return [total, ["kernel", *(max(each, key=each.__getitem__, default="") for each in steps), ""]]
+    numbers = {kernel.name: f"#{i}" for i, kernel in enumerate(run.kernels(), 1)}  # names are too wide
+    return [total, ["kernel", *(" ".join(numbers[name] for name in each) for each in steps), ""]]
 
 
 def _kernel_table(run: Run, peak: float) -> str:
     rows = []
-    for kernel in run.kernels():
+    for i, kernel in enumerate(run.kernels(), 1):
         direct, real = (flops / (1e9 * kernel.seconds or 1) for flops in (kernel.flops, kernel.multiplied))
         rates = [f"{direct:.0f}", f"{real / peak:.0%}"] if kernel.flops else ["", ""]
-        rows.append([kernel.name, _ms(kernel.seconds), *rates])
-    title = f"Kernels of the {run.path} path. The measured peak is {peak:.0f} GFLOPS.\n"
-    return title + table(["kernel", "ms", "GFLOPS as direct", "share of peak"], rows)
+        rows.append([f"#{i}", _ms(kernel.seconds), *rates, kernel.name])
+    title = f"Kernels of the {run.path} path; + joins a chain. The measured peak is {peak:.0f} GFLOPS.\n"
+    return title + table(["kernel", "ms", "GFLOPS as direct", "of peak", "name"], rows)
 
 
 def _totals(result: Comparison) -> str:
