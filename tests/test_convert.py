@@ -14,7 +14,6 @@ from helpers import DETECTOR, graph_of, net, noise, write_model
 import darkpy
 from darkpy import DarkpyError
 from darkpy.cli import cli
-from darkpy.convert import partial
 from darkpy.formats import npz
 from darkpy.formats.archive import read_archive
 from darkpy.formats.weights import Header, slots
@@ -81,6 +80,21 @@ def test_the_stored_form_is_the_documented_one():
     assert read_archive(Path("m.npz"), (64, 32))[1].input == (3, 32, 64)
 
 
+@pytest.mark.parametrize("name", ["version1.npz", "version1.safetensors"])
+def test_an_archive_of_version_1_still_opens(name):
+    """Never write these files again: they stand for those that users keep. The second one is hwio."""
+    archive = Path(__file__).parent / "archives" / name
+    model = darkpy.load(archive, path="im2col")
+    np.testing.assert_allclose(
+        model.forward(np.ones((3, 3, 4)))[0].ravel(), [1.0, 0.498884, 0.501116], rtol=1e-5
+    )
+    assert convert(str(archive), "old.weights").exit_code == 0
+    floats = np.arange(1, 204, dtype="<f4") / 1024
+    assert Path("old.weights").read_bytes() == Header().layout.pack(0, 2, 5, 64000) + floats.tobytes()
+    assert Path("old.names").read_text("utf-8") == "animal\n猫\ncafé\n"
+    assert Path("old.tree").read_text() == "animal -1\ncat 0\ndog 0\n"
+
+
 def test_hwio_is_tensorflows_order():
     convert("m.weights", "m.npz", "--layout", "HWIO")
     kernel = np.fromfile("m.weights", "<f4", offset=20)[32:248].reshape(8, 3, 3, 3)
@@ -99,7 +113,7 @@ def test_folding_keeps_the_outputs_and_changes_the_cfg():
 def test_partial_keeps_the_first_layers_and_forgets_the_images_seen():
     floats = Path("m.weights").read_bytes()[20:]
     Path("m.weights").write_bytes(Header().layout.pack(*Header(seen=64000)) + floats)
-    assert partial("m.cfg", "m.weights", "m.conv.2", 2).files == [Path("m.conv.2")]
+    assert convert("m.weights", "m.conv.2", "--layers", "2").stdout.startswith("Wrote m.conv.2\nLargest")
     assert Path("m.conv.2").read_bytes() == Header().layout.pack(0, 2, 5, 0) + floats[: 4 * 248]
 
 
@@ -124,6 +138,8 @@ def test_files_are_replaced_only_with_force_and_the_source_never():
     assert "--force" in refused("m.weights", "m.npz")
     Path("b.cfg").write_text("mine")
     assert "b.cfg exists" in refused("m.npz", "b.weights")
+    Path("b.weights").write_text("mine too")
+    assert "b.weights and b.cfg exist;" in refused("m.npz", "b.weights")
     assert convert("m.npz", "b.weights", "--force").exit_code == 0
     assert Path("b.names").read_bytes() == Path("m.names").read_bytes()
 
@@ -135,6 +151,12 @@ def test_an_equal_cfg_and_names_are_no_conflict():
     Path("m.weights").unlink()
     assert convert("m.npz", "m.weights").exit_code == 0
     assert contents() == before
+
+
+def test_weights_without_a_cfg_point_to_the_option():
+    Path("m.cfg").rename("other.cfg")
+    assert "name one with --cfg" in refused("m.weights", "m.npz")
+    assert convert("m.weights", "m.npz", "--cfg", "other.cfg").exit_code == 0
 
 
 def test_a_wrong_result_leaves_no_file(monkeypatch):

@@ -25,7 +25,17 @@ def converted(state, sections, shape=(2, 1, 1), **options):
     return darkpy.load("m.cfg", path="im2col")
 
 
-@pytest.mark.parametrize(("conv", "norm"), [("{}.conv", "{}.bn"), ("conv{}", "bn{}"), ("f.{}.0", "f.{}.1")])
+@pytest.mark.parametrize(
+    ("conv", "norm"),
+    [
+        ("{}.conv", "{}.bn"),
+        ("conv{}", "bn{}"),
+        ("f.{}.0", "f.{}.1"),
+        ("module_list.{0}.conv_{0}", "module_list.{0}.batch_norm_{0}"),
+        ("module.module_list.{}.Conv2d", "module.module_list.{}.BatchNorm2d"),
+        ("models.{0}.conv{0}", "models.{0}.bn{0}"),
+    ],
+)
 def test_modules_go_by_their_numbers(conv, norm):
     state, x = {}, np.ones(2, np.float32)
     for i in range(12):
@@ -40,12 +50,8 @@ def test_modules_go_by_their_numbers(conv, norm):
 
 
 def test_keras_names_and_layout():
-    first, second, depthwise, dense = (
-        noise(1, 1, 2, 2),
-        noise(1, 1, 2, 2, seed=1),
-        noise(1, 1, 2, 1),
-        noise(24, 5),
-    )
+    first, second = noise(2, 1, 1, 2, 2)
+    depthwise, dense = noise(1, 1, 2, 1), noise(24, 5)
     state = {
         "conv2d/kernel:0": first,
         "conv2d_1/kernel:0": second,

@@ -79,13 +79,12 @@ class StateDict:
             for module, roles in self.modules.items()
             if role in roles and (role == "running_mean" or "running_mean" not in roles)
         }
+        shapes = {module: self.container.shapes[name] for module, name in names.items()}
         what = f"{layer} needs a {role} of shape {shape}"
         if not (first := earliest(list(names))):
             raise DarkpyError(f"{self.file}: {what}, but none is left")
-        if not (fitting := [module for module in first if self.container.shapes[names[module]] == shape]):
-            found = ", ".join(
-                f"{names[m]!r:.80} of shape {self.container.shapes[names[m]]}" for m in first[:3]
-            )
+        if not (fitting := [module for module in first if shapes[module] == shape]):
+            found = ", ".join(f"{names[module]!r:.80} of shape {shapes[module]}" for module in first[:3])
             raise DarkpyError(f"{self.file}: {what}, but next is {found}")
         kinship = {module: len(parents(module) & parents(near)) for module in fitting}
         best, *rivals = (module for module in fitting if kinship[module] == max(kinship.values()))

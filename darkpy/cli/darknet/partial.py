@@ -2,8 +2,8 @@
 
 import click
 
-from darkpy import convert
 from darkpy.cli.darknet.flags import Form
+from darkpy.convert import convert_model
 
 
 @click.command(cls=Form)
@@ -14,5 +14,5 @@ from darkpy.cli.darknet.flags import Form
 @click.option("--force", is_flag=True, help="Replace OUT if it exists.")
 def partial(cfg: str, weights: str, out: str, count: int, force: bool) -> None:
     """Write the weights of layers 0 to N - 1 to OUT, as a start for training."""
-    convert.partial(cfg, weights, out, count, force=force)
+    convert_model(weights, out, cfg=cfg, layers=count, force=force)
     click.echo(f"Wrote {out}", err=True)

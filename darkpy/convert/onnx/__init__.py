@@ -35,9 +35,8 @@ def write_onnx(file: Path, model: Archive, raw: bool) -> None:
     tensors = {graph.layers[0]: Tensor(writer, INPUT, graph.input)}
     for layer in graph.needed_for(graph.outputs)[1:]:
         writer.scope = f"layers.{layer.number}"
-        tensors[layer] = write_layer(
-            layer, [tensors[source] for source in layer.inputs], model.weights.arrays
-        )
+        inputs = [tensors[source] for source in layer.inputs]
+        tensors[layer] = write_layer(layer, inputs, model.weights.arrays)
 
     outputs = {f"output{i}": tensors[layer] for i, layer in enumerate(graph.outputs)}
     if graph.heads and not raw:

@@ -49,10 +49,8 @@ def _yolo(head: Yolo, x: Tensor, pixels: Array) -> Decoded:
 def _region(head: Region, x: Tensor, pixels: Array) -> Decoded:
     raw, cell, anchor = _slots(head, x)
     stride = pixels / x.shape[:0:-1]
-    centres, sizes = (
-        (raw[:, :2].apply("Sigmoid") + cell) * stride,
-        raw[:, 2:4].apply("Exp") * (anchor * stride),
-    )
+    centres = (raw[:, :2].apply("Sigmoid") + cell) * stride
+    sizes = raw[:, 2:4].apply("Exp") * (anchor * stride)
     if head.tree:
         scores = _descend(among_siblings("Softmax", raw[:, head.coords + 1 :], head.tree), head.tree)
     elif head.softmax:

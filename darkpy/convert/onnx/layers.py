@@ -31,11 +31,10 @@ def write_layer(layer: Layer, inputs: list[Tensor], arrays: Arrays) -> Tensor:
         x = convolution(layer, arrays, *inputs)
     else:
         x = FUNCTIONS[type(layer)](layer, arrays.get(layer, {}), *inputs)
-    return (
-        FUSED[layer.activation](x)
-        if layer.activation in FUSED
-        else ACTIVATIONS[layer.activation](x.writer, x)
-    )
+    if layer.activation in FUSED:
+        return FUSED[layer.activation](x)
+    activated: Tensor = ACTIVATIONS[layer.activation](x.writer, x)
+    return activated
 
 
 def sliding(window: Window) -> dict[str, Any]:
@@ -56,10 +55,8 @@ def pad_input(x: Tensor, window: Window, mode: str = "CONSTANT", value: float = 
 def convolution(layer: graph.Conv, arrays: Arrays, x: Tensor) -> Tensor:
     window = layer.window
     if any(window.padding) and (layer.pad_mode != "CONSTANT" or layer.pad_value):
-        x, window = (
-            pad_input(x, window, layer.pad_mode, layer.pad_value),
-            window._replace(padding=(0, 0, 0, 0)),
-        )
+        x = pad_input(x, window, layer.pad_mode, layer.pad_value)
+        window = window._replace(padding=(0, 0, 0, 0))
     settings = {"group": layer.groups, "dilations": [window.dilation] * 2, **sliding(window)}
     return x.writer.node("Conv", layer.shape, x, *folded(layer, arrays), **settings)
 

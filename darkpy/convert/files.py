@@ -1,0 +1,43 @@
+"""Which files a conversion writes, and whether it may."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from darkpy.errors import DarkpyError, explained
+from darkpy.formats.archive import Archive, point_at_trees
+from darkpy.formats.cfg import Cfg
+from darkpy.formats.names import read_names
+
+
+def companions(model: Archive, target: Path) -> dict[Path, str]:
+    """The text files that a .weights file still needs beside it. The source has no say in their names."""
+    stem = re.sub(r"[^\w.-]", "_", target.stem)  # a cfg's value cannot hold every character
+    trees = [f"{stem}.{i}.tree" if i else f"{stem}.tree" for i in range(len(model.trees))]
+    texts = {target.with_suffix(".cfg"): point_at_trees(model.cfg, trees).text}
+    if model.names:
+        texts[target.with_suffix(".names")] = "".join(f"{name}\n" for name in model.names)
+    texts.update(zip(map(target.with_name, trees), model.trees, strict=True))
+    return {file: text for file, text in texts.items() if not _holds(file, text)}
+
+
+def _holds(file: Path, text: str) -> bool:
+    """Whether a file already reads as `text`, whatever its byte order mark and line ends."""
+    with suppress(DarkpyError):
+        held = read_names(file) if file.suffix == ".names" else Cfg.read(file).text.splitlines()
+        return held == text.splitlines()
+    return False
+
+
+def check_free(files: list[Path], sources: list[Path], force: bool) -> None:
+    """The refusal names every file that is in the way, so that --force replaces none unannounced."""
+    with explained(files[0]):
+        taken = [file for file in files if file.exists()]
+        for file in taken:
+            if any(file.samefile(source) for source in sources):
+                raise DarkpyError(f"{file} is part of the source, which is never overwritten")
+            if not file.is_file():
+                raise DarkpyError(f"{file} exists and is not a file")
+    if taken and not force:
+        verb, them = ("exists", "it") if len(taken) == 1 else ("exist", "them")
+        raise DarkpyError(f"{' and '.join(map(str, taken))} {verb}; use --force to replace {them}")
