@@ -90,9 +90,8 @@ class DetectionModel:
         self, frame: Image, confThreshold: float = 0.5, nmsThreshold: float = 0.0
     ) -> tuple[Integers, Array | tuple[()], Integers]:
         """Class numbers, scores, and boxes as left, top, width, height. An `nmsThreshold` of 0 keeps all."""
-        rows = np.concatenate(
-            [rows[rows[:, 5:].max(axis=1) >= confThreshold] for rows in self.predict(frame)]
-        )
+        passed = [rows[rows[:, 5:].max(axis=1) >= confThreshold] for rows in self.predict(frame)]
+        rows = np.concatenate(passed)
         classes, scores = rows[:, 5:].argmax(axis=1).astype(np.int32), rows[:, 5:].max(axis=1)
         boxes = _in_pixels(rows[:, :4], np.array(frame.shape[1::-1], np.int32))
         kept = np.arange(len(rows))

@@ -132,8 +132,9 @@ def _output(layer: Layer, tensors: Sequence[Array], model: Model, region_nms: bo
     """A layer's output in OpenCV's shape, from its (C, H, W) tensor for each image."""
     if isinstance(layer, Head):
         batch = [to_rows(layer, tensor, model.graph.input) for tensor in tensors]
-        for rows in batch if region_nms and isinstance(layer, Region) else ():
-            zero_duplicates(rows)
+        if region_nms and isinstance(layer, Region):
+            for rows in batch:
+                zero_duplicates(rows)
         return batch[0] if len(batch) == 1 else np.stack(batch)
     while type(layer) in (Layer, Softmax):  # these keep the shape that they are given
         layer = layer.inputs[0]

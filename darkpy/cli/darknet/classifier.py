@@ -27,9 +27,7 @@ def classifier() -> None:
 @click.argument("cfg")
 @click.argument("weights")
 @click.argument("image", required=False)
-@click.option(
-    "-t", "top", type=click.IntRange(0), metavar="K", help="How many.  [default: `top` in DATA, or 1]"
-)
+@click.option("-t", "top", type=click.IntRange(0), metavar="K", help="How many.  [default: DATA's top, or 1]")
 @path_option
 def predict(data: Path, cfg: str, weights: str, image: str | None, top: int | None, path: str | None) -> None:
     """Name the likeliest classes of IMAGE, or of each image named on stdin."""

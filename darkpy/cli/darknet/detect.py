@@ -19,14 +19,13 @@ from darkpy.errors import DarkpyError
 from darkpy.sources import reported
 
 COCO = Path("cfg/coco.data")
+letter_box_flag = click.option("-letter_box", is_flag=True, help="Keep proportions, whatever the cfg says.")
 
 
 def detection_flags(command: Command) -> Command:
     for option in (
         path_option,
-        click.option(
-            "-letter_box", is_flag=True, help="Keep the image's proportions, whatever the cfg says."
-        ),
+        letter_box_flag,
         click.option("-save_labels", "labels", is_flag=True, help="Write label files where there are none."),
         click.option("-out", type=Path, metavar="FILE", help="Write the results as JSON too."),
         click.option("-ext_output", is_flag=True, help="Print each box's place and size."),
@@ -46,6 +45,13 @@ def detect(**arguments: Any) -> None:
     run_detector(COCO if COCO.is_file() else None, **arguments)
 
 
+def load_detector(cfg: str, weights: str, **options: Any) -> darkpy.Model:
+    model = darkpy.load(cfg, weights, **options)
+    if not model.graph.heads:
+        raise DarkpyError(f"{cfg} has no detection head; use `classifier predict`")
+    return model
+
+
 def run_detector(
     data: Path | None,
     cfg: str,
@@ -58,9 +64,7 @@ def run_detector(
     letter_box: bool,
     path: str | None,
 ) -> None:
-    model = darkpy.load(cfg, weights, names=data, path=path)
-    if not model.graph.heads:
-        raise DarkpyError(f"{cfg} has no detection head; use `classifier predict`")
+    model = load_detector(cfg, weights, names=data, path=path)
     predict = partial(model.detect, threshold=thresh, letterbox=letter_box or None, clip=False)
     progress, predictions = Progress(), Predictions()
     if out:

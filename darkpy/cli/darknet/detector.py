@@ -5,11 +5,9 @@ from typing import Any
 
 import click
 
-import darkpy
-from darkpy.cli.darknet.detect import detection_flags, run_detector
+from darkpy.cli.darknet.detect import detection_flags, letter_box_flag, load_detector, run_detector
 from darkpy.cli.darknet.flags import Family, data_file
 from darkpy.cli.options import fraction_option, path_option
-from darkpy.errors import DarkpyError
 
 
 @click.group(cls=Family)
@@ -36,7 +34,7 @@ def test(**arguments: Any) -> None:
 @fraction_option("-thresh", 0.25, "For the counts, not for AP.")
 @fraction_option("-iou_thresh", 0.5, "A match overlaps by more.")
 @click.option("-points", default=0, metavar="N", help="Sample so many recalls.  [default: 0, the exact area]")
-@click.option("-letter_box", is_flag=True, help="Keep the images' proportions, whatever the cfg says.")
+@letter_box_flag
 @path_option
 def score(
     data: Path,
@@ -52,9 +50,7 @@ def score(
     from darkpy.evaluation.darknet import average_iou, mean_ap
     from darkpy.evaluation.labels import read_examples
 
-    model = darkpy.load(cfg, weights, names=data, path=path, threads=1)  # each core takes its own pictures
-    if not model.graph.heads:
-        raise DarkpyError(f"{cfg} has no detection head")
+    model = load_detector(cfg, weights, names=data, path=path, threads=1)  # each core takes its own pictures
     examples = read_examples(data, model.graph.classes)
     result = mean_ap(model, examples, iou_thresh, points, letterbox=letter_box or None)
 
@@ -65,9 +61,8 @@ def score(
         print(f"class_id = {i}, name = {name}, ap = {ap:.2%}   \t (TP = {own.tp}, FP = {own.fp}) ")
     total, lead = overall.counts(thresh), f" for conf_thresh = {thresh:.2f},"
     iou = 100 * average_iou(overall, thresh)
-    print(
-        f"\n{lead} precision = {total.precision:.2f}, recall = {total.recall:.2f}, F1-score = {total.f1:.2f} "
-    )
+    rates = f"precision = {total.precision:.2f}, recall = {total.recall:.2f}, F1-score = {total.f1:.2f}"
+    print(f"\n{lead} {rates} ")
     print(f"{lead} TP = {total.tp}, FP = {total.fp}, FN = {total.fn}, average IoU = {iou:.2f} % ")
     method = f"{points} Recall-points" if points else "Area-Under-Curve for each unique Recall"
     print(f"\n IoU threshold = {100 * iou_thresh:2.0f} %, used {method} ")

@@ -79,8 +79,7 @@ def save_labels(image: str, found: Detections) -> None:
     from darkpy.evaluation.labels import label_paths
 
     if os.path.lexists(target := label_paths(Path(image).absolute())[0]):
-        warnings.warn(
-            f"{target} exists and is kept; the new labels are not saved", DarkpyWarning, stacklevel=2
-        )
+        message = f"{target} exists and is kept; the new labels are not saved"
+        warnings.warn(message, DarkpyWarning, stacklevel=2)
     else:
         store(target, as_labels(found).encode())
