@@ -94,11 +94,12 @@ def test_a_bad_file_is_reported_and_drawings_do_not_collide():
 
 
 def test_no_input_is_replaced():
-    inputs = [Path(name) for name in (photo("predictions/x.jpg"), "x.jpg", "m.cfg", "m.weights", "m.names")]
+    Path("x.txt").write_text("0 0.5 0.5 0.2 0.2")
+    inputs = list(map(Path, (photo("predictions/x.jpg"), "x.jpg", "x.txt", "m.cfg", "m.weights", "m.names")))
     before = [file.read_bytes() for file in inputs]
     run("predictions/x.jpg")
     run("x.jpg", "--save", ".")
-    for name in "./x.jpg", "m.cfg", "m.weights", "m.names":
+    for name in "./x.jpg", "x.txt", "m.cfg", "m.weights", "m.names":
         assert "would replace" in run("x.jpg", "-o", name, status=2).stderr
     assert [file.read_bytes() for file in inputs] == before
     assert {"x.boxes.jpg", "predictions/x.boxes.jpg"} <= files(".")
@@ -330,3 +331,10 @@ def test_a_list_is_answered_as_it_comes_and_a_closed_pipe_ends_it():
         process.stdout.close()
         process.stdin.write(b"x.jpg\n")
         assert (process.stderr.read(), process.wait()) == (b"", 1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+def test_it_runs_with_its_standard_streams_closed():
+    command = '"$0" -m darkpy detect x.jpg -m m.cfg --path im2row <&- >&- 2>&-'
+    assert subprocess.run(["sh", "-c", command, sys.executable]).returncode == 0
+    assert Path("predictions/x.jpg").exists()

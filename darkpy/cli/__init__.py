@@ -78,6 +78,8 @@ def cli() -> None:
 
 def main() -> None:
     gc.set_threshold(100_000)  # start-up makes many objects and no garbage
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):  # a service may have them closed
+        setattr(sys, name, getattr(sys, name) or open(os.devnull, mode))  # noqa: SIM115
     # A file name that is not UTF-8 goes back out as the bytes that came in.
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):

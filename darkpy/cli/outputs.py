@@ -1,5 +1,6 @@
 """Everything that one run of `darkpy detect` writes: its results, and any folders of pictures and labels."""
 
+import glob
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -32,8 +33,10 @@ def prepare(inputs: Inputs, model_files: Inputs, output: Path | None, folders: S
         precious = output in inputs or output in model_files or output.suffix.lower() in MODEL_FILES
         with suppress(OSError):
             precious |= os.path.samestat(output.stat(), os.fstat(sys.stdin.fileno()))
+        if output.suffix.lower() == ".txt":  # an image's labels lie beside it
+            precious |= any(file in inputs for file in output.parent.glob(f"{glob.escape(output.stem)}.*"))
         if precious:
-            raise click.UsageError(f"-o {output} would replace an input or a model's file")
+            raise click.UsageError(f"-o {output} would replace an input, its labels or a model's file")
     if output and is_media(output.name):
         raise click.UsageError(f"-o {output} would hold text; --save DIR draws pictures and videos")
     for folder in folders:
