@@ -3,28 +3,20 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from darkpy.errors import DarkpyError
-from darkpy.formats.archive import SUFFIXES, read_archive
+from darkpy.formats.archive import SUFFIXES, ModelData, read_archive
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
 from darkpy.formats.locate import checkpoints, listed, locate
 from darkpy.formats.names import fit_names, read_names
-from darkpy.formats.weights import Weights, read_weights
+from darkpy.formats.weights import read_weights
 from darkpy.graph import Graph
 from darkpy.model import Model, count
 from darkpy.system import PathLike, as_path
 from darkpy.vision.resize import Size
 
 Names = PathLike | Sequence[str]
-
-
-class ModelData(NamedTuple):
-    cfg: Cfg
-    graph: Graph
-    weights: Weights
-    names: list[str] | None
 
 
 def load(
@@ -55,7 +47,7 @@ def read_model(
     """Find, read and check a model's files. The arguments are those of `load`."""
     size = checked_size(size)
     if archive := archive_among(model, weights):
-        data = ModelData(*read_archive(archive, size))
+        data = read_archive(archive, size)
         return data if names is None else data._replace(names=names_for(data.graph, names))
 
     files = locate(model, weights)

@@ -7,7 +7,7 @@ from helpers import DETECTOR, write_model
 
 import darkpy
 from darkpy import DarkpyError, DarkpyWarning
-from darkpy.formats.archive import Archive, write_archive
+from darkpy.formats.archive import write_archive
 from darkpy.formats.locate import locate
 from darkpy.loading import read_model
 from darkpy.system import bundled
@@ -67,7 +67,7 @@ def test_names_may_be_a_list_or_a_data_file():
 
 
 def test_an_archive_is_a_whole_model():
-    write_archive(Path("m.npz"), Archive(*read_model(CFG), trees=[]))
+    write_archive(Path("m.npz"), read_model(CFG))
     x = np.ones((3, 64, 64), np.float32)
     stored, original = (darkpy.load(model, size=64, path="im2row") for model in ("m.npz", CFG))
     np.testing.assert_array_equal(stored.forward(x), original.forward(x))

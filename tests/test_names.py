@@ -2,7 +2,7 @@ import pytest
 from helpers import DETECTOR, graph_of, net
 
 from darkpy import DarkpyError
-from darkpy.formats.names import fit_names, read_names, read_tree
+from darkpy.formats.names import fit_names, parse_tree, read_names
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,8 @@ def test_a_data_file_leads_to_its_names(tmp_path, line):
 def test_bad_files(tmp_path, name, data, message):
     (tmp_path / name).write_bytes(data)
     with pytest.raises(DarkpyError, match=message):
-        (read_tree if name == "m.tree" else read_names)(tmp_path / name)
+        file = tmp_path / name
+        parse_tree(file.read_text(), file) if name == "m.tree" else read_names(file)
 
 
 @pytest.mark.parametrize("count", [1, 80])

@@ -10,7 +10,7 @@ from darkpy.convert.edits import first_layers, fold_norms
 from darkpy.convert.files import check_free, companions
 from darkpy.convert.source import read_source
 from darkpy.errors import DarkpyError, DarkpyWarning
-from darkpy.formats.archive import LAYOUTS, SUFFIXES, Archive, read_whole, write_archive
+from darkpy.formats.archive import LAYOUTS, SUFFIXES, ModelData, read_archive, write_archive
 from darkpy.formats.weights import read_weights, write_weights
 from darkpy.graph import Array
 from darkpy.loading import checked_size
@@ -80,18 +80,18 @@ def convert_model(
     return Converted([target, *texts], gap)
 
 
-def _to_weights(file: Path, model: Archive) -> Archive:
+def _to_weights(file: Path, model: ModelData) -> ModelData:
     """Write the file, and return what it reads back as."""
     with file.open("wb") as stream:
         write_weights(stream, model.graph, model.weights)
     return model._replace(weights=read_weights(file, model.graph))
 
 
-def _to_archive(file: Path, model: Archive, layout: str) -> Archive:
+def _to_archive(file: Path, model: ModelData, layout: str) -> ModelData:
     write_archive(file, model, layout)
     with warnings.catch_warnings(action="ignore", category=DarkpyWarning):  # the source gave them already
-        return read_whole(file)
+        return read_archive(file)
 
 
-def _run(model: Archive, path: str = "im2row") -> list[Array]:
+def _run(model: ModelData, path: str = "im2row") -> list[Array]:
     return Model(model.graph, model.weights.arrays, path=path).forward(seeded_input(model.graph))

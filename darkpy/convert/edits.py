@@ -4,12 +4,13 @@ import warnings
 
 from darkpy.errors import DarkpyError, DarkpyWarning
 from darkpy.folding import folded
-from darkpy.formats.archive import Archive, graph_with_trees, with_lines
+from darkpy.formats.archive import ModelData
+from darkpy.formats.build import build_graph
 from darkpy.formats.weights import Header, Weights
 from darkpy.graph import Conv, Graph
 
 
-def fold_norms(model: Archive) -> Archive:
+def fold_norms(model: ModelData) -> ModelData:
     """The same network with each layer's batch norm in its weights and bias. [batchnorm] sections stay."""
     header, arrays = model.weights
     with warnings.catch_warnings(action="ignore", category=DarkpyWarning):  # the source gave them already
@@ -19,8 +20,8 @@ def fold_norms(model: Archive) -> Archive:
             for key in ("batch_normalize", "cbn")
             if section.kind in ("convolutional", "connected") and section.flag(key)
         }
-        cfg = with_lines(model.cfg, lines)
-        graph = graph_with_trees(cfg, model.trees, (model.graph.input.width, model.graph.input.height))
+        cfg = model.cfg.with_lines(lines)
+        graph = build_graph(cfg, (model.graph.input.width, model.graph.input.height))
     moved = {}
     for old, new in zip(model.graph.layers, graph.layers, strict=True):
         if old.stored:
@@ -31,7 +32,7 @@ def fold_norms(model: Archive) -> Archive:
     return model._replace(cfg=cfg, graph=graph, weights=Weights(header, moved))
 
 
-def first_layers(model: Archive, count: int) -> Archive:
+def first_layers(model: ModelData, count: int) -> ModelData:
     """Layers 0 to `count` - 1, under a new header that has seen no images. The cfg stays whole."""
     total = model.graph.layers[-1].number + 1
     if not 1 <= count <= total:

@@ -5,19 +5,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from darkpy.errors import DarkpyError, explained
-from darkpy.formats.archive import Archive, point_at_trees
+from darkpy.formats.archive import ModelData
 from darkpy.formats.cfg import Cfg
 from darkpy.formats.names import read_names
 
 
-def companions(model: Archive, target: Path) -> dict[Path, str]:
+def companions(model: ModelData, target: Path) -> dict[Path, str]:
     """The text files that a .weights file still needs beside it. The source has no say in their names."""
     stem = re.sub(r"[^\w.-]", "_", target.stem)  # a cfg's value cannot hold every character
-    trees = [f"{stem}.{i}.tree" if i else f"{stem}.tree" for i in range(len(model.trees))]
-    texts = {target.with_suffix(".cfg"): point_at_trees(model.cfg, trees).text}
+    trees = model.cfg.tree_texts()
+    files = {line: f"{stem}.{i}.tree" if i else f"{stem}.tree" for i, line in enumerate(trees)}
+    cfg = model.cfg.with_lines({line: f"tree={file}" for line, file in files.items()})
+    texts = {target.with_suffix(".cfg"): cfg.text}
     if model.names:
         texts[target.with_suffix(".names")] = "".join(f"{name}\n" for name in model.names)
-    texts.update(zip(map(target.with_name, trees), model.trees, strict=True))
+    texts.update({target.with_name(files[line]): text for line, text in trees.items()})
     return {file: text for file, text in texts.items() if not _holds(file, text)}
 
 

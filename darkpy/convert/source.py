@@ -5,7 +5,7 @@ from pathlib import Path
 
 from darkpy.convert.state_dict import read_state_dict
 from darkpy.errors import DarkpyError
-from darkpy.formats.archive import SUFFIXES, Archive, open_container, read_trees, read_whole
+from darkpy.formats.archive import SUFFIXES, ModelData, open_container, read_archive
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
 from darkpy.formats.locate import WEIGHTS, locate
@@ -16,7 +16,7 @@ from darkpy.vision.resize import Size
 
 def read_source(
     source: PathLike, cfg: PathLike | None, names: PathLike | None, layout: str, size: Size | None
-) -> tuple[Archive, list[Path]]:
+) -> tuple[ModelData, list[Path]]:
     """The model, and the files that it came from."""
     file = as_path(source)
     kind = file.suffix.lower()
@@ -26,7 +26,7 @@ def read_source(
         advice = "save the state dict with safetensors.torch.save_file, and convert that with --cfg"
         raise DarkpyError(f"{file}: darkpy unpickles nothing; {advice}")
     if kind in SUFFIXES and not cfg:
-        model = read_whole(file, size)
+        model = read_archive(file, size)
         if names:
             return model._replace(names=names_for(model.graph, names)), [file, as_path(names)]
         return model, [file]
@@ -47,4 +47,4 @@ def read_source(
         labels = names_for(graph, files.names)
     else:
         text, graph, weights, labels = read_model(*files, size)
-    return Archive(text, graph, weights, labels, read_trees(text)), list(filter(None, files))
+    return ModelData(text, graph, weights, labels), list(filter(None, files))

@@ -4,9 +4,8 @@ docs/convert.md promises this form for ever. It asks a container only for arrays
 """
 
 import json
-import re
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -16,9 +15,8 @@ import numpy as np
 from darkpy import limits
 from darkpy.errors import DarkpyError
 from darkpy.formats.build import build_graph
-from darkpy.formats.cfg import Cfg, Option
+from darkpy.formats.cfg import Cfg
 from darkpy.formats.names import fit_names
-from darkpy.formats.text import find_named, read_text
 from darkpy.formats.weights import Header, Weights, check_values, slots
 from darkpy.graph import Array, BatchNorm, Conv, Graph, Layer
 
@@ -29,12 +27,13 @@ MODULES = {"convolutional": "conv", "connected": "linear", "local": "local", "sh
 NORM = {"scale": "weight", "bias": "bias", "mean": "running_mean", "variance": "running_var"}
 
 
-class Archive(NamedTuple):
+class ModelData(NamedTuple):
+    """All that a model's files hold."""
+
     cfg: Cfg
     graph: Graph
     weights: Weights
     names: list[str] | None
-    trees: list[str]  # the text of each file that the cfg names with tree=, in order
 
 
 class Container(Protocol):
@@ -87,27 +86,21 @@ def array_name(layer: Layer, key: str) -> str:
     return f"layers.{layer.number}.{MODULES[layer.kind]}.{'weight' if key == 'weights' else key}"
 
 
-def read_archive(
-    file: Path, size: tuple[int, int] | None = None
-) -> tuple[Cfg, Graph, Weights, list[str] | None]:
-    return read_whole(file, size)[:4]
-
-
-def read_whole(file: Path, size: tuple[int, int] | None = None) -> Archive:
+def read_archive(file: Path, size: tuple[int, int] | None = None) -> ModelData:
     with open_container(file) as container:
         if container.description is None:
             advice = "if it is a state dict, use `darkpy convert` with --cfg"
             raise DarkpyError(f"{file} is not a model that darkpy wrote: it has no 'darkpy' entry; {advice}")
         about = _description(container.description, file)
-        cfg = Cfg(about["cfg"], file)
-        graph = graph_with_trees(cfg, about["trees"], size)
+        cfg = Cfg(about["cfg"], file, about["trees"])
+        graph = build_graph(cfg, size)
         names = fit_names(about["names"], graph, file)
         weights = Weights(Header(**about["header"]), _arrays(container, graph, about["layout"], file))
     check_values(weights.arrays, file)
-    return Archive(cfg, graph, weights, names, about["trees"])
+    return ModelData(cfg, graph, weights, names)
 
 
-def write_archive(file: Path, model: Archive, layout: str = "oihw") -> None:
+def write_archive(file: Path, model: ModelData, layout: str = "oihw") -> None:
     if file.suffix.lower() == ".npz":
         from darkpy.formats.npz import write_npz as write
     else:
@@ -119,7 +112,7 @@ def write_archive(file: Path, model: Archive, layout: str = "oihw") -> None:
         "cfg": model.cfg.text,
         "header": header._asdict(),
         "names": model.names,
-        "trees": model.trees,
+        "trees": list(model.cfg.tree_texts().values()),
         "layout": layout,
     }
     named = {
@@ -128,44 +121,6 @@ def write_archive(file: Path, model: Archive, layout: str = "oihw") -> None:
         for key, array in arrays[layer].items()
     }
     write(file, json.dumps(about).encode(), named)
-
-
-def read_trees(cfg: Cfg) -> list[str]:
-    files = (find_named(option.value, cfg.file) for option in _tree_options(cfg))
-    return [read_text(file, "tree", errors="replace") for file in files]
-
-
-def point_at_trees(cfg: Cfg, files: Sequence[object]) -> Cfg:
-    """The cfg with its tree= lines naming other files."""
-    options = zip(_tree_options(cfg), files, strict=True)
-    return with_lines(cfg, {option.line: f"tree={file}" for option, file in options})
-
-
-def with_lines(cfg: Cfg, lines: Mapping[int, str]) -> Cfg:
-    """The cfg with other text on some lines, which count from 1."""
-    parts = re.split(r"(\r\n|\r|\n)", cfg.text)  # a line, its end, the next line ...
-    for number, text in lines.items():
-        parts[2 * (number - 1)] = text
-    return cfg._replace(text="".join(parts))
-
-
-def _tree_options(cfg: Cfg) -> list[Option]:
-    return [s.options["tree"] for s in cfg.sections() if s.kind in ("softmax", "region") and s.text("tree")]
-
-
-def graph_with_trees(cfg: Cfg, trees: list[str], size: tuple[int, int] | None = None) -> Graph:
-    """The stored trees stand in for the cfg's paths, so that an archive makes darkpy open no other file."""
-    if len(trees) != (needed := len(_tree_options(cfg))):
-        raise DarkpyError(f"{cfg.file} holds {len(trees)} trees, but its cfg needs {needed}")
-    if not trees:
-        return build_graph(cfg, size)
-    from tempfile import TemporaryDirectory
-
-    with TemporaryDirectory() as folder:
-        files = [Path(folder, f"{i}.tree") for i in range(len(trees))]
-        for file, text in zip(files, trees, strict=True):
-            file.write_bytes(text.encode())
-        return build_graph(point_at_trees(cfg, files), size)
 
 
 def _description(data: bytes, file: Path) -> dict[str, Any]:

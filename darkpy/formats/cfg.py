@@ -2,14 +2,14 @@
 
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from darkpy import limits
 from darkpy.errors import DarkpyError, DarkpyWarning, suggest
-from darkpy.formats.text import lines_of, read_text
+from darkpy.formats.text import find_named, lines_of, read_text
 
 ALIASES = {
     "network": "net",
@@ -40,6 +40,16 @@ class Section:
     options: dict[str, Option] = field(default_factory=dict)
     overruled: dict[str, Option] = field(default_factory=dict)  # a key's second, different value
     asked: set[str] = field(default_factory=set)  # so that a key that nothing read can be reported
+    stored_tree: str | None = None  # stands in for the file that `tree` names
+
+    @property
+    def has_tree(self) -> bool:
+        return self.kind in ("softmax", "region") and bool(self.text("tree"))
+
+    def tree_text(self) -> str:
+        if self.stored_tree is not None:
+            return self.stored_tree
+        return read_text(find_named(self.options["tree"].value, self.file), "tree", errors="replace")
 
     def place(self, key: str = "") -> str:
         return f"{self.file}, line {self.options[key].line if key in self.options else self.line}"
@@ -96,6 +106,7 @@ class Cfg(NamedTuple):
 
     text: str
     file: Path = Path("cfg")
+    trees: list[str] | None = None  # their texts, from an archive, which must make darkpy open no other file
 
     @classmethod
     def read(cls, file: Path) -> "Cfg":
@@ -131,4 +142,22 @@ class Cfg(NamedTuple):
         if len(sections) < 2 or sections[0].kind != "net":
             raise DarkpyError(f"{self.file} must hold a [net] section and then at least one layer")
         limits.LAYERS.check(len(sections) - 1, self.file)
+        if self.trees is not None:
+            wanting = [section for section in sections if section.has_tree]
+            if len(wanting) != len(self.trees):
+                counts = f"{len(self.trees)} trees, but its cfg needs {len(wanting)}"
+                raise DarkpyError(f"{self.file} holds {counts}")
+            for section, text in zip(wanting, self.trees, strict=True):
+                section.stored_tree = text
         return sections
+
+    def tree_texts(self) -> dict[int, str]:
+        """The text of each tree, by the line that names it."""
+        return {each.options["tree"].line: each.tree_text() for each in self.sections() if each.has_tree}
+
+    def with_lines(self, lines: Mapping[int, str]) -> "Cfg":
+        """The cfg with other text on some lines, which count from 1."""
+        parts = re.split(r"(\r\n|\r|\n)", self.text)  # a line, its end, the next line ...
+        for number, text in lines.items():
+            parts[2 * (number - 1)] = text
+        return self._replace(text="".join(parts))

@@ -40,9 +40,9 @@ def fit_names(names: list[str] | None, graph: Graph, source: object) -> list[str
     return names[: graph.classes]
 
 
-def read_tree(file: Path) -> Tree:
+def parse_tree(text: str, file: object) -> Tree:
     parents: list[int] = []
-    for number, line in enumerate(lines_of(read_text(file, "tree", errors="replace").rstrip()), 1):
+    for number, line in enumerate(lines_of(text.rstrip()), 1):
         try:
             parent = int(line.split()[-1])
         except (IndexError, ValueError):

@@ -7,8 +7,7 @@ from darkpy import graph, limits
 from darkpy.activations import ACTIVATIONS
 from darkpy.errors import DarkpyError
 from darkpy.formats.cfg import Section
-from darkpy.formats.names import read_tree
-from darkpy.formats.text import find_named
+from darkpy.formats.names import parse_tree
 from darkpy.graph import Layer
 
 L = TypeVar("L", bound=Layer)
@@ -82,7 +81,7 @@ class Site:
     def tree(self, classes: int) -> graph.Tree | None:
         if not (written := self.section.text("tree")):
             return None
-        tree = read_tree(find_named(written, self.section.file))
+        tree = parse_tree(self.section.tree_text(), written)
         if len(tree.parents) != classes:
             raise self.section.error("tree", f"has {len(tree.parents)} classes, but the layer has {classes}")
         return tree

@@ -8,7 +8,7 @@ import numpy as np
 
 from darkpy.agreement import difference, seeded_input
 from darkpy.errors import DarkpyError, needs
-from darkpy.formats.archive import Archive
+from darkpy.formats.archive import ModelData
 from darkpy.graph import Array, Graph
 from darkpy.system import usable_cpus
 from darkpy.vision.decode import decode
@@ -26,7 +26,7 @@ OPSET, IR_VERSION = 13, 7  # old enough for every runtime
 INPUT = "images"
 
 
-def write_onnx(file: Path, model: Archive, raw: bool) -> None:
+def write_onnx(file: Path, model: ModelData, raw: bool) -> None:
     graph, opsets = model.graph, [helper.make_opsetid("", OPSET)]
     proto = ModelProto(ir_version=IR_VERSION, opset_import=opsets, producer_name="darkpy")
     proto.graph.name = "darknet"
@@ -85,7 +85,7 @@ def _port(name: str, shape: tuple[int, ...]) -> ValueInfoProto:
     return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape])
 
 
-def _metadata(model: Archive, raw: bool) -> dict[str, str]:
+def _metadata(model: ModelData, raw: bool) -> dict[str, str]:
     graph = model.graph
     about = {
         "names": json.dumps(model.names),

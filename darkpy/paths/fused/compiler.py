@@ -56,7 +56,7 @@ class Code:
         distinct = list(dict.fromkeys(kernels))
         key = disk.key(repr((distinct, target, llvm.llvm_version_info)))
         if (code := disk.read(key)) is None:
-            log.info("Compiling %d kernels for this processor. Later runs reuse them.", len(distinct))
+            log.info("Compiling kernels for this processor. Later runs reuse them.")
             code = assemble(distinct, target)
             disk.write(key, code)
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target))
