@@ -29,7 +29,7 @@ TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-BAND = 1 << 18  # pixels converted at a time
+BAND = 1 << 19  # pixels converted at a time
 _pillow_limit = threading.Lock()
 
 
@@ -99,7 +99,8 @@ def _from_image(image: Image.Image, channels: int, name: str) -> Pixels:
     pixels = np.empty((image.height, image.width, channels), np.uint8)
     rows = max(1, BAND // image.width)
     for top in range(0, image.height, rows):
-        band = _eight_bit(image.crop((0, top, image.width, min(top + rows, image.height))), name)
+        box = 0, top, image.width, min(top + rows, image.height)
+        band = image if image.mode == "RGB" and rows >= image.height else _eight_bit(image.crop(box), name)
         pixels[top : top + rows] = np.atleast_3d(np.asarray(band.convert("L") if channels == 1 else band))
     return pixels
 

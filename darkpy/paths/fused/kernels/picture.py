@@ -15,7 +15,7 @@ SAMPLE = np.dtype([("offset", np.int64), ("mix", np.float32)], align=True)  # tw
 PIXEL = 4  # floats, and so the most channels
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def sample_table(placement: Placement, channels: int) -> NDArray[np.int64]:
     """Words: the bytes in a row, each axis's start and count, then a SAMPLE for each column and each row."""
     x, y = placement.samples(0), placement.samples(1)
