@@ -88,7 +88,7 @@ class Model:
         place = resize.letterbox if keep_shape else resize.stretch
 
         def find(view: Pixels) -> tiles.Found:
-            tensors, placement = self._look(view, place)
+            tensors, placement = self._look(view, place, threshold)
             boxes, scores, ids = candidates(self.graph, tensors, threshold)
             if wanted is not None:
                 keep = np.isin(ids, wanted)
@@ -139,11 +139,11 @@ class Model:
         return ids
 
     def _look(
-        self, pixels: Pixels, place: Callable[[Size, Size], Placement]
+        self, pixels: Pixels, place: Callable[[Size, Size], Placement], threshold: float = 0.0
     ) -> tuple[list[Array], Placement]:
         placement = place((pixels.shape[1], pixels.shape[0]), self.size)
         with explained("running the model"):
-            return self.engine.forward_image(pixels, placement), placement
+            return self.engine.forward_image(pixels, placement, threshold), placement
 
 
 def fraction(name: str, value: object) -> float:

@@ -1,21 +1,26 @@
 """Seeded random networks give the same tensors on every path, however the fused one is planned."""
 
+import math
 import random
 
 import numpy as np
 import pytest
 from helpers import graph_of, net, noise
 
-from darkpy import DarkpyError
+from darkpy import DarkpyError, Model
 from darkpy.formats.weights import seeded_weights
 from darkpy.paths import open_path
 from darkpy.paths.fused import target
+from darkpy.paths.fused.kernels.gated import Gated
+from darkpy.vision.decode import decode, objectness_channels
+from darkpy.vision.resize import stretch
 
 pytest.importorskip("llvmlite")
 from darkpy.paths.fused.compiler import host
 from darkpy.paths.fused.engine import Fused
 
 CHANNELS = [1, 3, 4, 5, 8, 15, 16, 17, 24, 32, 48, 70]
+SAME_SIZE = stretch((13, 24), (13, 24))
 
 
 def random_section(rng, shapes):
@@ -76,3 +81,30 @@ def test_all_paths_agree(seed):
             got = engine.forward(x)
         for ours, theirs in zip(got, reference.forward(x), strict=True):
             assert np.abs(ours - theirs).max() <= 2e-4 * np.abs(theirs).max() + 1e-6
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "filters=90 activation=linear [yolo] num=2",
+        "filters=90 activation=logistic [yolo] num=2 new_coords=1",
+        "filters=98 activation=linear [Gaussian_yolo] num=2",
+        "filters=90 activation=linear [region] num=2 softmax=1",
+    ],
+)
+def test_skipping_rows_before_a_head_loses_no_box(head):
+    graph = graph_of(net((3, 24, 13), f"[conv] filters=9 activation=leaky [conv] {head} classes=40"))
+    arrays = seeded_weights(graph).arrays
+    fused, reference = (Model(graph, arrays, path=path) for path in ("fused", "im2col"))
+    assert any(isinstance(stage, Gated) for step in fused.engine.plan.steps for stage in step.kernel.stages)
+
+    bright = np.random.default_rng(0).integers(0, 256, (24, 13, 3), np.uint8)
+    gates, tensor = objectness_channels(graph.heads[0]), reference.engine.forward_image(bright, SAME_SIZE)[0]
+    middle = float(np.median(tensor[gates].max(axis=(0, 2))))  # so that half of the rows are skipped
+    threshold = middle if "new_coords" in head else 1 / (1 + math.exp(-middle))
+    fused.detect(255 - bright, 0.0)  # leaves other values in the rows that will be skipped
+    skipping = fused.engine.forward_image(bright, SAME_SIZE, threshold)[0]
+    assert 0 < np.isclose(skipping, tensor, atol=1e-5).all(axis=(0, 2)).sum() < 24
+    decoded = (decode(graph.heads[0], each, graph.input, threshold) for each in (skipping, tensor))
+    for ours, theirs in zip(*decoded, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)

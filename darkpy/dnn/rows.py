@@ -5,7 +5,7 @@ import numpy as np
 from darkpy.activations import logistic
 from darkpy.errors import DarkpyError
 from darkpy.graph import Array, Head, Region, Shape, Yolo
-from darkpy.vision.decode import decode
+from darkpy.vision.decode import decode, objectness_channels
 from darkpy.vision.nms import corners, suppress
 
 REGION_NMS = 0.4
@@ -28,8 +28,8 @@ def to_rows(head: Head, tensor: Array, network: Shape) -> Array:
 
 
 def _objectness(head: Yolo | Region, tensor: Array) -> Array:
-    """(anchors, H, W). In every kind of head it lies just before the classes."""
-    raw = tensor.reshape(len(head.anchors), -1, *tensor.shape[1:])[:, -head.classes - 1]
+    """(anchors, H, W)."""
+    raw = tensor[objectness_channels(head)]
     return raw if isinstance(head, Yolo) and head.new_coords else logistic(np, raw)
 
 

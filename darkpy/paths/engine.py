@@ -40,7 +40,8 @@ class Engine(ABC):
     def forward(self, x: Array, trace: Trace | None = None) -> list[Array]:
         """A new (C, H, W) array for each of the graph's outputs, from a contiguous (C, H, W) input."""
 
-    def forward_image(self, pixels: Pixels, placement: Placement) -> list[Array]:
+    def forward_image(self, pixels: Pixels, placement: Placement, threshold: float = 0.0) -> list[Array]:
+        """The outputs for a picture. Values that decoding at `threshold` will not read may be anything."""
         return self.forward(to_tensor(pixels, placement))
 
     def peak_gflops(self) -> float | None:

@@ -1,6 +1,7 @@
 """Head tensors to candidate boxes. Objectness is looked at first, and the rest only where it passes."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,11 +33,11 @@ def candidates(graph: Graph, tensors: list[Array], threshold: float) -> Candidat
     parts, count = [], 0
     for head, tensor in zip(graph.heads, tensors, strict=True):
         boxes, scores = decode(head, tensor, graph.input, threshold)
-        passed = scores > threshold
-        count += int(np.count_nonzero(passed))
+        passed = (scores > threshold).ravel().nonzero()[0]
+        count += len(passed)
         limits.CANDIDATES.check(count, f"threshold {threshold:g} is too low for this picture")
-        rows, classes = np.divmod(np.flatnonzero(passed), head.classes)
-        parts.append((boxes[rows], scores[rows, classes], classes))
+        rows, classes = np.divmod(passed, head.classes)
+        parts.append((boxes.take(rows, axis=0), scores.take(passed), classes))
     return Candidates(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
@@ -50,9 +51,9 @@ def decode(head: Head, tensor: Array, network: Shape, threshold: float) -> Score
     """The boxes of one head whose objectness may exceed `threshold`, by anchor, row and column."""
     with np.errstate(all="ignore"):
         if isinstance(head, Yolo):
-            return _yolo(head, tensor, network, threshold)
+            return _yolo(head, *_passing(head, tensor, network, threshold))
         if isinstance(head, Region):
-            return _region(head, tensor, threshold)
+            return _region(head, *_passing(head, tensor, network, threshold))
         assert isinstance(head, Detection)
         return _detection(head, tensor)
 
@@ -64,26 +65,50 @@ def _logit(probability: float) -> float:
     return math.log(probability / max(1 - probability, 1e-6)) - 1e-3
 
 
-def _passing(tensor: Array, anchors: int, entry: int, least: float) -> tuple[Array, Indices, Array]:
-    """The (N, entries) values, the anchors and the (N, 2) column and row of slots with `entry` > least."""
-    slots = tensor.reshape(anchors, -1, *tensor.shape[1:])
-    anchor, row, column = np.nonzero(~(slots[:, entry] <= least))  # a NaN passes, to be noticed
-    values = slots[anchor, :, row, column]
-    refuse_overflow(values)
-    return values, anchor, np.array([column, row], np.float32).T
+def objectness_channels(head: Yolo | Region) -> range:
+    """In every kind of head, each anchor's objectness lies just before its classes."""
+    each = head.source.channels // len(head.anchors)
+    return range(each - head.classes - 1, head.source.channels, each)
 
 
-def _yolo(head: Yolo, tensor: Array, network: Shape, threshold: float) -> Scored:
+def objectness_floor(head: Head, threshold: float) -> float:
+    """Nothing else is read of a slot whose objectness entry is at most this."""
+    if isinstance(head, Yolo) and head.new_coords:
+        return threshold
+    return -math.inf if isinstance(head, Region) and head.background else _logit(threshold)
+
+
+@lru_cache(maxsize=16)
+def _grid(head: Yolo | Region, network: Shape) -> Array:
+    """(anchors, H, W, 2, 4): what scales, and then what shifts, each slot's x, y, width and height."""
+    _, height, width = head.source
+    reach, unit = (head.scale_xy, network[:0:-1]) if isinstance(head, Yolo) else (1.0, (width, height))
+    grid = np.zeros((len(head.anchors), height, width, 2, 4), np.float32)
+    grid[..., 0, :2] = reach / width, reach / height
+    grid[..., 0, 2:] = np.divide(head.anchors, unit)[:, None, None]
+    grid[..., 1, 0] = (np.arange(width) - (reach - 1) / 2) / width
+    grid[..., 1, 1] = (np.arange(height)[:, None] - (reach - 1) / 2) / height
+    return grid
+
+
+def _passing(head: Yolo | Region, tensor: Array, network: Shape, threshold: float) -> tuple[Array, Array]:
+    """The (N, entries) values of the slots that may pass, and their (N, 2, 4) part of the grid."""
+    slots = tensor.reshape(len(head.anchors), -1, *tensor.shape[1:]).transpose(0, 2, 3, 1)
+    shut = slots[..., objectness_channels(head).start] <= objectness_floor(head, threshold)
+    where = (~shut).nonzero()  # a NaN passes, to be noticed
+    refuse_overflow(values := slots[where])
+    return values, _grid(head, network)[where]
+
+
+def _boxes(xy: Array, wh: Array, grid: Array) -> Array:
+    return np.concatenate([xy, wh], axis=1) * grid[:, 0] + grid[:, 1]
+
+
+def _yolo(head: Yolo, raw: Array, grid: Array) -> Scored:
     step = 2 if isinstance(head, GaussianYolo) else 1  # there, each coordinate is followed by its uncertainty
-    least = threshold if head.new_coords else _logit(threshold)
-    raw, anchor, cell = _passing(tensor, len(head.anchors), 4 * step, least)
     squashed = raw if head.new_coords else logistic(np, raw)
     xy, wh = squashed[:, : 2 * step : step], raw[:, 2 * step : 4 * step : step]
-
-    boxes = np.empty((len(raw), 4), np.float32)
-    boxes[:, :2] = (cell + head.scale_xy * xy - (head.scale_xy - 1) / 2) / tensor.shape[:0:-1]
-    anchors = np.divide(head.anchors, (network.width, network.height))
-    boxes[:, 2:] = (4 * wh * wh if head.new_coords else np.exp(wh)) * anchors[anchor]
+    boxes = _boxes(xy, 4 * wh * wh if head.new_coords else np.exp(wh), grid)
     scores = squashed[:, 4 * step, None] * squashed[:, 4 * step + 1 :]
     if isinstance(head, GaussianYolo):
         boxes[:, :2] += head.corner / 2 * boxes[:, 2:]
@@ -91,12 +116,8 @@ def _yolo(head: Yolo, tensor: Array, network: Shape, threshold: float) -> Scored
     return Scored(boxes, scores)
 
 
-def _region(head: Region, tensor: Array, threshold: float) -> Scored:
-    least = -math.inf if head.background else _logit(threshold)
-    raw, anchor, cell = _passing(tensor, len(head.anchors), head.coords, least)
-    cells = np.hstack([cell + logistic(np, raw[:, :2]), np.exp(raw[:, 2:4]) * np.array(head.anchors)[anchor]])
-    boxes = (cells / (tensor.shape[:0:-1] * 2)).astype(np.float32)
-
+def _region(head: Region, raw: Array, grid: Array) -> Scored:
+    boxes = _boxes(logistic(np, raw[:, :2]), np.exp(raw[:, 2:4]), grid)
     objectness = np.float32(1) if head.background else logistic(np, raw[:, head.coords, None])
     if head.classfix:
         objectness = objectness * (objectness >= 0.5)

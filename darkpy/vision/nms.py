@@ -7,6 +7,7 @@ from darkpy.graph import Array
 
 Indices = NDArray[np.intp]
 BLOCK = 128  # boxes settled at a time, so that memory grows with the number of boxes and not its square
+LATER = np.arange(BLOCK)[:, None] < np.arange(BLOCK)
 
 
 def corners(boxes: Array) -> Array:
@@ -51,8 +52,8 @@ def _survivors(boxes: Array, kinds: Indices, threshold: float, exponent: float |
     block = boxes[:, :BLOCK, None]
     rivals = (kinds[:BLOCK, None] == kinds) & (block[0] < boxes[2]) & (block[2] > boxes[0])
     rivals &= (block[1] < boxes[3]) & (block[3] > boxes[1])
-    better, worse = np.divmod(np.flatnonzero(rivals), len(kinds))
-    better, worse = better[better < worse], worse[better < worse]
+    rivals[:, :BLOCK] &= LATER[: len(rivals), : len(rivals)]
+    better, worse = divmod(rivals.ravel().nonzero()[0], len(kinds))
     beats = overlap(boxes.take(better, axis=1), boxes.take(worse, axis=1), exponent) > threshold
     better, worse = better[beats], worse[beats]
 

@@ -108,7 +108,7 @@ def _winograd(task: Task, tile: tuple[int, int], target: Target, threads: int) -
         panels, stacks = ceil_div(outputs, vectors), ceil_div(tiles, most)
         stack, lines = ceil_div(tiles, stacks), panels * vectors * each / LINE
         # Every block reads all the weights again. If they stay in cache, small blocks are best.
-        counts = {ceil_div(stacks, ceil_div(size, stack)) for size in ((24, 36, 72) if heavy else (12,))}
+        counts = {ceil_div(stacks, ceil_div(size, stack)) for size in ((24, 36, 48) if heavy else (12,))}
         for blocks in {n if n == 1 else min(stacks, ceil_div(n, threads) * threads) for n in counts}:
             scratch = positions * ceil_div(stacks, blocks) * stack * (depth + vectors * task.lanes)
             transforms = max(blocks, threads) / blocks  # threads that share a block each transform it

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from timeit import repeat
 
@@ -24,9 +24,10 @@ from darkpy.paths.fused.scheduler import STEP_WORDS
 from darkpy.paths.fused.steps import Step
 from darkpy.paths.fused.target import Target
 from darkpy.paths.fused.team import Team
-from darkpy.paths.fused.workspace import Workspace
+from darkpy.paths.fused.workspace import Bound, Workspace
 from darkpy.paths.layers import pad_input, run_layer
 from darkpy.system import usable_cpus
+from darkpy.vision.decode import objectness_floor
 from darkpy.vision.resize import Pixels, Placement
 
 
@@ -74,17 +75,20 @@ class Fused(Engine):
                 self._idle.append(workspace)
 
     def forward(self, x: Array, trace: Trace | None = None) -> list[Array]:
-        return self._run(x, None, trace)
+        return self._run(x, None, [None] * len(self.graph.heads), trace)
 
-    def forward_image(self, pixels: Pixels, placement: Placement) -> list[Array]:
+    def forward_image(self, pixels: Pixels, placement: Placement, threshold: float = 0.0) -> list[Array]:
         if pixels.shape[2] > PIXEL or min(placement.picture) < 2:
             return super().forward_image(pixels, placement)
-        return self._run(np.ascontiguousarray(pixels), sample_table(placement, pixels.shape[2]))
+        floors = [np.array(objectness_floor(head, threshold), np.float32) for head in self.graph.heads]
+        return self._run(np.ascontiguousarray(pixels), sample_table(placement, pixels.shape[2]), floors)
 
-    def _run(self, source: np.ndarray, samples: np.ndarray | None, trace: Trace | None = None) -> list[Array]:
+    def _run(
+        self, source: np.ndarray, samples: Bound, floors: Sequence[Bound], trace: Trace | None = None
+    ) -> list[Array]:
         outputs = [np.empty(layer.shape, np.float32) for layer in self.graph.outputs]
         with self._workspace() as workspace:
-            workspace.bind([source, samples, *outputs])
+            workspace.bind([source, samples, *outputs, *floors])
             if trace:
                 self._run_traced(workspace, trace)
                 return outputs

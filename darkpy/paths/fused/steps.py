@@ -17,7 +17,7 @@ from darkpy.paths.fused.storage import View
 from darkpy.paths.fused.target import Target
 
 # In place of a view, a number stands for one of the arrays that the caller brings.
-INPUT, SAMPLES, FIRST_OUTPUT = range(3)
+INPUT, SAMPLES, FIRST_OUTPUT = range(3)  # after the outputs comes a floor for each head
 
 
 class Step(NamedTuple):

@@ -151,6 +151,11 @@ class Vec:
         operands = self, self.like(factor), self.like(addend)
         return self.made(self.fn.intrinsic(self.type, f"fmuladd.v{self.lanes}f32", *map(str, operands)))
 
+    def exceeds(self, other: Vec) -> Flag:
+        """In lane 0. A NaN exceeds everything."""
+        flags = self.fn.pure(f"fcmp ugt {self}, {other.name}")
+        return Flag(self.fn.pure(f"extractelement <{self.lanes} x i1> {flags}, i32 0"))
+
     def pick(self, lanes: list[int], more: Vec | None = None) -> Vec:
         """A vector of these lanes of this one, numbered on into `more`."""
         mask = f"<{len(lanes)} x i32> <{', '.join(f'i32 {lane}' for lane in lanes)}>"

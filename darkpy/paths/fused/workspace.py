@@ -15,6 +15,8 @@ from darkpy.paths.fused.team import Team
 
 BITE_CYCLES = 30_000  # less work than this is done before another core could take it over
 
+Bound = np.ndarray | None  # one of the caller's arrays, or a null address
+
 
 class Workspace:
     def __init__(self, plan: Plan, code: Code, packed: Array, threads: int) -> None:
@@ -35,7 +37,7 @@ class Workspace:
                         self.open.append((index, word, tensor))
         self.team = Team(code, threads, max(step.kernel.scratch for step in plan.steps if step.kernel))
 
-    def bind(self, arrays: Sequence[np.ndarray | None]) -> None:
+    def bind(self, arrays: Sequence[Bound]) -> None:
         """Point the steps at the caller's arrays, which must outlive the pass."""
         for row, word, which in self.open:
             self.table[row, word] = 0 if (array := arrays[which]) is None else array.ctypes.data

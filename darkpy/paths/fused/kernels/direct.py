@@ -109,7 +109,7 @@ class Direct(Convolution):
 
         first, depth = self.inputs_of(panel)
         for i in fn.loop(height):
-            for j in fn.loop(width, unroll=width * self.depth <= 12):  # a first layer's loops are very short
+            for j in fn.loop(width):
                 step = (i * width + j) * self.depth
                 pixels = [self.tap(call, cell, i, j, first) for cell in cells]
                 weights = self.weights(call, panel) + step * self.panel
