@@ -31,7 +31,7 @@ class Net:
         self.cfg, self.graph, self.arrays, self.path, self.threads = cfg, graph, arrays, path, threads
         self._indices = layer_names(graph)
         self._last_parts = {index: name for name, index in self._indices.items()}
-        self._ends = [graph.layers.index(layer) for layer in graph.heads or graph.outputs]
+        self._ends = [graph.layers.index(layer) for layer in _ends(graph)]
         self._models: dict[tuple[Size, int | None], Model] = {}  # the one used last comes last
         self._blob: Array | None = None
         self._nanoseconds = 0
@@ -96,8 +96,9 @@ class Net:
             if index not in outputs:
                 ends = self._ends if index in self._ends else [index]
                 model = self._model(size, None if index in self._ends else index)
-                for end, tensors in zip(ends, zip(*map(model.forward, blob), strict=True), strict=True):
-                    outputs[end] = _output(self.graph.layers[end], tensors, model, region_nms)
+                batches = zip(*map(model.forward, blob), strict=True)
+                for end, layer, tensors in zip(ends, _ends(model.graph), batches, strict=True):
+                    outputs[end] = _output(layer, tensors, model, region_nms)
         self._nanoseconds = perf_counter_ns() - started
         return tuple(outputs[index] for index in wanted)
 
@@ -126,6 +127,10 @@ class Net:
                 raise DarkpyError(f"{graph.layers[-1]} comes after a head, so its output is not available")
         arrays = {new: self.arrays[old] for new, old in pairs if old in self.arrays}
         return Model(graph, arrays, None, self.path, self.threads)
+
+
+def _ends(graph: Graph) -> Sequence[Layer]:
+    return graph.heads or graph.outputs
 
 
 def _output(layer: Layer, tensors: Sequence[Array], model: Model, region_nms: bool) -> Array:
