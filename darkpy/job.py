@@ -5,8 +5,6 @@ from contextlib import closing
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
 from darkpy.errors import DarkpyError
 from darkpy.model import Model
 from darkpy.parallel import ordered
@@ -50,10 +48,6 @@ def threads_for(frames: int | None, cores: int | None) -> int | None:
 def run(
     job: Callable[[Frame], Result], source: Iterable[Frame], workers: int, on_error: OnError
 ) -> Generator[tuple[Frame, Result], None, None]:
-    # glibc hands large freed blocks back to the system, and faulting them in again for each frame costs 7%
-    # of a run. Once it has freed a still larger one, it keeps them.
-    np.empty(24 << 20, np.uint8)
-
     def attempt(frame: Frame) -> tuple[Frame, Result | DarkpyError]:
         try:
             return frame, job(frame)

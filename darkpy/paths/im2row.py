@@ -20,7 +20,7 @@ from darkpy.paths.engine import Trace
 from darkpy.paths.executor import Executor
 from darkpy.paths.layers import activate
 
-BAND_FLOATS = 1 << 19  # 2 MB of windows, which is still in cache when the product reads it
+BAND_FLOATS = 1 << 20  # 4 MB of windows, which is still in cache when the product reads it
 BAND_PIXELS = 1024  # but BLAS repacks the weights for each band, so a band must be long enough to repay that
 SHARED_FLOPS = 20_000_000  # a smaller layer is done before another thread would have woken
 
@@ -79,7 +79,8 @@ class Im2row(Executor):
         trace.lap(layer, "multiply")
 
         sums = out[filters, rows.start : rows.stop]
-        sums[...] = activate(layer, sums + bias[filters, None, None])
+        sums += bias[filters, None, None]
+        sums[...] = activate(layer, sums)
         trace.lap(layer, "rest")
 
     def buffer(self, size: int) -> Array:
