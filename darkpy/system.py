@@ -1,11 +1,14 @@
-"""The environment variables, folders and processors that darkpy depends on."""
+"""The environment variables, folders, processors and memory that darkpy depends on."""
 
 import math
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from darkpy.errors import DarkpyError, explained
 
@@ -52,6 +55,13 @@ def usable_cpus(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
             if quota > 0:
                 count = min(count, math.ceil(quota / period))
     return count
+
+
+@cache
+def keep_freed_memory() -> None:
+    """glibc hands large freed blocks back to the system, so every pass and every decoded picture would fault
+    its memory in again. Once it has freed a still larger block, it keeps them."""
+    np.empty(24 << 20, np.uint8)
 
 
 @contextmanager

@@ -5,9 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from time import perf_counter
 
-import numpy as np
-
 from darkpy.graph import Array, Arrays, Graph, Layer
+from darkpy.system import keep_freed_memory
 from darkpy.vision.resize import Pixels, Placement, to_tensor
 
 
@@ -37,9 +36,7 @@ class Engine(ABC):
 
     def __init__(self, graph: Graph, arrays: Arrays, threads: int) -> None:
         self.graph, self.arrays, self.threads = graph, arrays, threads
-        # glibc hands large freed blocks back to the system, so every pass and every decoded picture would
-        # fault its memory in again. Once it has freed a still larger block, it keeps them.
-        np.empty(24 << 20, np.uint8)
+        keep_freed_memory()
 
     @abstractmethod
     def forward(self, x: Array, trace: Trace | None = None) -> list[Array]:
