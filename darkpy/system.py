@@ -64,6 +64,12 @@ def keep_freed_memory() -> None:
     np.empty(24 << 20, np.uint8)
 
 
+def forgo_huge_pages() -> None:
+    """For a process that will do one pass. A virtual machine may have to back each huge page afresh, which
+    can take as long as all the rest of the run."""
+    np._core.multiarray._set_madvise_hugepage(False)  # type: ignore[attr-defined]
+
+
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a path to write, which becomes `target` in one step if the block succeeds."""

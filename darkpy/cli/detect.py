@@ -18,7 +18,7 @@ from darkpy.cli.text import Text
 from darkpy.errors import DarkpyError
 from darkpy.job import Job, run, threads_for, workers_for
 from darkpy.sources import files, frame_count, frames_of
-from darkpy.system import as_path
+from darkpy.system import as_path, forgo_huge_pages
 from darkpy.vision.results import Detections
 from darkpy.writers.folders import Crops, Drawings, Folder, Labels, fresh
 from darkpy.writers.mirror import Inputs
@@ -88,6 +88,8 @@ def detect(
         model_files = Inputs([loading[key] for key in ("model", "weights", "names") if loading[key]])
         prepare(Inputs(listed, list(filter(os.path.isdir, sources))), model_files, output, folders)
 
+    if frame_count(listed) == 1 and not options["tile"]:
+        forgo_huge_pages()
     model = darkpy.load(**loading, threads=1 if ray else threads_for(frame_count(listed), threads))
     if not model.graph.heads:
         raise DarkpyError("this model has no detection head; use `darkpy classify`")
