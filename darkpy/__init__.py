@@ -2,11 +2,12 @@
 
 from darkpy import ops
 from darkpy.errors import DarkpyError, DarkpyWarning
-from darkpy.job import detect_all
+from darkpy.graph.padding import pad
 from darkpy.loading import load
 from darkpy.model import Model
-from darkpy.padding import pad
-from darkpy.sources import Frame, frames
+from darkpy.pipeline.frame import Frame
+from darkpy.pipeline.job import detect_all
+from darkpy.pipeline.sources import frames
 from darkpy.vision.results import Classes, Detections
 
 __all__ = [

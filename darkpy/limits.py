@@ -1,5 +1,10 @@
-"""How large an input may be. Each limit is far above real use and is checked before the allocation."""
+"""What an argument may be, and how large an input may be.
 
+Each size limit is far above real use, and is checked before the memory is allocated.
+"""
+
+from collections.abc import Iterable
+from numbers import Integral, Real
 from typing import NamedTuple
 
 from darkpy.errors import DarkpyError
@@ -26,3 +31,24 @@ WEIGHTS = Limit(4 << 30, "bytes of weights")
 PIXELS = Limit(250_000_000, "pixels")
 CANDIDATES = Limit(250_000, "candidate boxes")
 THREADS = Limit(256, "threads")
+
+
+def fraction(name: str, value: object) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise DarkpyError(f"{name} must be a number from 0 to 1, not {value!r}")
+    return float(value)
+
+
+def count(name: str, value: object) -> int:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise DarkpyError(f"{name} must be a whole number from 1 up, not {value!r}")
+    return int(value)
+
+
+def checked_size(size: object) -> tuple[int, int] | None:
+    if size is None:
+        return None
+    sides = list(size) if isinstance(size, Iterable) and not isinstance(size, str) else [size, size]
+    if len(sides) != 2:
+        raise DarkpyError(f"size must be (width, height) or one number, not {size!r}")
+    return count("size", sides[0]), count("size", sides[1])

@@ -1,7 +1,6 @@
 """A loaded model: a graph, its weights and a path, with the steps from a picture to an answer."""
 
 from collections.abc import Callable, Iterable, Sequence
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 from darkpy import limits
 from darkpy.errors import DarkpyError, explained, suggest
 from darkpy.graph import Array, Arrays, Graph, Softmax
+from darkpy.limits import count, fraction
 from darkpy.paths import default_path, open_path
 from darkpy.system import usable_cpus
 from darkpy.vision import resize, tiles
@@ -144,15 +144,3 @@ class Model:
         placement = place((pixels.shape[1], pixels.shape[0]), self.size)
         with explained("running the model"):
             return self.engine.forward_image(pixels, placement, threshold), placement
-
-
-def fraction(name: str, value: object) -> float:
-    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise DarkpyError(f"{name} must be a number from 0 to 1, not {value!r}")
-    return float(value)
-
-
-def count(name: str, value: object) -> int:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise DarkpyError(f"{name} must be a whole number from 1 up, not {value!r}")
-    return int(value)

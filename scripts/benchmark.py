@@ -19,13 +19,13 @@ import onnxruntime
 import openvino
 
 import darkpy
-from darkpy.agreement import TOLERANCE, difference, seeded_input
+from darkpy.compare.agreement import TOLERANCE, difference, seeded_input
 from darkpy.convert import convert_model
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
-from darkpy.formats.locate import locate
 from darkpy.formats.weights import seeded_weights, write_weights
 from darkpy.graph import Array
+from darkpy.loading.locate import locate
 
 Pass = Callable[[], list[Array]]
 Times = dict[str, float]  # milliseconds, by engine

@@ -11,8 +11,8 @@ from PIL import Image
 
 import darkpy
 from darkpy.cli import cli
+from darkpy.loading.registry import KNOWN
 from darkpy.paths import PATHS
-from darkpy.registry import KNOWN
 
 SAMPLE = Path(__file__).parents[1] / "docs/sample.jpg"
 TRUTH = {"qr": (448, 169, 613, 334), "barcode": (197, 259, 419, 366)}  # as scripts/codes_sample.py prints

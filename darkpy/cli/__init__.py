@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from darkpy.cli.messages import report
 from darkpy.errors import DarkpyError, DarkpyWarning, suggest
 
 COMMANDS = ("detect", "classify", "eval", "info", "compare", "convert", "models")
@@ -24,11 +25,6 @@ Darknet's own forms work too, and each has its --help:
   partial CFG WEIGHTS OUT N
 """
 INTERRUPTED = 130  # as shells report a program that Ctrl-C ended
-
-
-def report(kind: str, message: object) -> None:
-    """An error or a warning as one line on stderr, even if it quotes a name with a line break."""
-    click.echo(f"{kind}: " + "\\n".join(str(message).splitlines()), err=True)
 
 
 class Commands(click.Group):

@@ -14,10 +14,11 @@ from darkpy.cli.progress import Progress
 from darkpy.cli.table import table
 from darkpy.cli.text import title
 from darkpy.errors import DarkpyError
-from darkpy.job import Job, run, threads_for, workers_for
-from darkpy.sources import Frame, files, frame_count, frames_of
+from darkpy.pipeline.frame import Frame
+from darkpy.pipeline.job import Job, run, threads_for, workers_for
+from darkpy.pipeline.sources import files, frame_count, frames_of
+from darkpy.pipeline.writers.records import json_line
 from darkpy.vision.results import Classes
-from darkpy.writers.records import json_line
 
 
 def as_text(frame: Frame, best: Classes) -> str:

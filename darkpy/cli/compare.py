@@ -7,19 +7,19 @@ from typing import Any
 
 import click
 
-from darkpy.agreement import TOLERANCE
 from darkpy.cli.options import format_option, model_options
 from darkpy.cli.table import table
-from darkpy.comparison import Comparison, Run, compare_paths, network_input
+from darkpy.compare.agreement import TOLERANCE
+from darkpy.compare.comparison import Comparison, Run, compare_paths, network_input
 from darkpy.errors import DarkpyError, suggest
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
-from darkpy.formats.locate import locate
 from darkpy.formats.weights import seeded_weights
 from darkpy.graph import Arrays, Graph, Layer
 from darkpy.loading import archive_among, read_model
+from darkpy.loading.locate import locate
+from darkpy.loading.registry import DEFAULT, KNOWN
 from darkpy.paths import PATHS, default_path
-from darkpy.registry import DEFAULT, KNOWN
 from darkpy.vision.resize import Size
 
 STEPS = {"pad": "pad", "lower": "lower", "multiply": "mult", "rest": "rest"}  # the NumPy paths', with titles

@@ -16,14 +16,14 @@ from darkpy.cli.outputs import prepare, remaining, write
 from darkpy.cli.progress import Progress
 from darkpy.cli.text import Text
 from darkpy.errors import DarkpyError
-from darkpy.job import Job, run, threads_for, workers_for
-from darkpy.sources import files, frame_count, frames_of
+from darkpy.pipeline.job import Job, run, threads_for, workers_for
+from darkpy.pipeline.sources import files, frame_count, frames_of
+from darkpy.pipeline.writers.folders import Crops, Drawings, Folder, Labels, fresh
+from darkpy.pipeline.writers.mirror import Inputs
+from darkpy.pipeline.writers.records import Coco, Csv, JsonLines
+from darkpy.pipeline.writers.results import Results
 from darkpy.system import as_path, forgo_huge_pages
 from darkpy.vision.results import Detections
-from darkpy.writers.folders import Crops, Drawings, Folder, Labels, fresh
-from darkpy.writers.mirror import Inputs
-from darkpy.writers.records import Coco, Csv, JsonLines
-from darkpy.writers.results import Results
 
 FORMATS = {"text": Text, "json": JsonLines, "csv": Csv, "coco": Coco}
 FORMAT_OF = {".json": "json", ".jsonl": "json", ".csv": "csv"}
@@ -118,7 +118,7 @@ def _workers(job: Job[Detections], count: int, ray: str | None) -> AbstractConte
     """What to call for each frame, and on how many threads."""
     if not ray:
         return nullcontext((job, count))
-    from darkpy.cluster import on_ray
+    from darkpy.pipeline.cluster import on_ray
 
     return on_ray(ray, job)
 

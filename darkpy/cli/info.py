@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from darkpy.cli import report
+from darkpy.cli.messages import report
 from darkpy.cli.options import file_options, format_option
 from darkpy.cli.table import table
 from darkpy.formats.text import counted
 from darkpy.graph import Conv, Head, Layer, Local, Pool, Product, Route, Shortcut
-from darkpy.survey import Survey, survey
+from darkpy.loading.survey import Survey, survey
 from darkpy.vision.resize import Size
 
 

@@ -2,10 +2,10 @@
 
 import click
 
-from darkpy.download import find
 from darkpy.errors import DarkpyError, suggest
-from darkpy.formats.locate import locate
-from darkpy.registry import KNOWN, Bundled, Known
+from darkpy.loading.download import find
+from darkpy.loading.locate import locate
+from darkpy.loading.registry import KNOWN, Bundled, Known
 
 
 @click.command()

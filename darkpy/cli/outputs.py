@@ -11,12 +11,14 @@ import click
 
 from darkpy.cli.progress import Progress
 from darkpy.errors import explained
-from darkpy.job import Outcome
-from darkpy.sources import Frame, is_media, is_stream, public_name
+from darkpy.pipeline.addresses import is_stream, public_name
+from darkpy.pipeline.frame import Frame
+from darkpy.pipeline.job import Outcome
+from darkpy.pipeline.sources import is_media
+from darkpy.pipeline.writers.folders import Drawings, Folder
+from darkpy.pipeline.writers.mirror import Inputs, Refused
+from darkpy.pipeline.writers.results import Results
 from darkpy.vision.results import Detections
-from darkpy.writers.folders import Drawings, Folder
-from darkpy.writers.mirror import Inputs, Refused
-from darkpy.writers.results import Results
 
 MODEL_FILES = (".cfg", ".weights", ".names", ".data")
 

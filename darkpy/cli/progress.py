@@ -4,7 +4,7 @@ import sys
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from darkpy.cli import report
+from darkpy.cli.messages import report
 from darkpy.errors import DarkpyError
 
 

@@ -1,9 +1,9 @@
 """Detections as a table for people to read."""
 
 from darkpy.cli.table import table
-from darkpy.sources import Frame
+from darkpy.pipeline.frame import Frame
+from darkpy.pipeline.writers.records import Format, as_utf8, rows_of
 from darkpy.vision.results import Detections
-from darkpy.writers.records import Format, as_utf8, rows_of
 
 
 class Text(Format):

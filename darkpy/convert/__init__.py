@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from darkpy.agreement import TOLERANCE, difference, seeded_input
+from darkpy.compare.agreement import TOLERANCE, difference, seeded_input
 from darkpy.convert.edits import first_layers, fold_norms
 from darkpy.convert.files import check_free, companions
 from darkpy.convert.source import read_source
@@ -13,7 +13,7 @@ from darkpy.errors import DarkpyError, DarkpyWarning
 from darkpy.formats.archive import LAYOUTS, SUFFIXES, ModelData, read_archive, write_archive
 from darkpy.formats.weights import read_weights, write_weights
 from darkpy.graph import Array
-from darkpy.loading import checked_size
+from darkpy.limits import checked_size
 from darkpy.model import Model
 from darkpy.system import PathLike, as_path, replacing
 from darkpy.vision.resize import Size

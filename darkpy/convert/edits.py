@@ -3,11 +3,11 @@
 import warnings
 
 from darkpy.errors import DarkpyError, DarkpyWarning
-from darkpy.folding import folded
 from darkpy.formats.archive import ModelData
 from darkpy.formats.build import build_graph
 from darkpy.formats.weights import Header, Weights
 from darkpy.graph import Conv, Graph
+from darkpy.graph.folding import folded
 
 
 def fold_norms(model: ModelData) -> ModelData:

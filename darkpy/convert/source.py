@@ -8,8 +8,8 @@ from darkpy.errors import DarkpyError
 from darkpy.formats.archive import SUFFIXES, ModelData, open_container, read_archive
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
-from darkpy.formats.locate import WEIGHTS, locate
 from darkpy.loading import names_for, read_model
+from darkpy.loading.locate import WEIGHTS, locate
 from darkpy.system import PathLike, as_path
 from darkpy.vision.resize import Size
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from darkpy import limits
 from darkpy.errors import DarkpyError
 from darkpy.graph import Array
-from darkpy.loading import checked_size
+from darkpy.limits import checked_size
 from darkpy.vision.decode import Indices
 
 Image = NDArray[Any]  # (H, W) or (H, W, C)

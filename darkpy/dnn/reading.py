@@ -10,9 +10,9 @@ from darkpy.dnn.net import Net
 from darkpy.errors import DarkpyError
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
-from darkpy.formats.locate import locate
 from darkpy.formats.text import refuse_impostor
 from darkpy.formats.weights import parse_weights, read_weights
+from darkpy.loading.locate import locate
 from darkpy.system import PathLike, as_path
 
 BUFFERS = (bytes, bytearray, memoryview, np.ndarray)

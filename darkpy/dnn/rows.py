@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from darkpy.activations import logistic
 from darkpy.errors import DarkpyError
 from darkpy.graph import Array, Head, Region, Shape, Yolo
+from darkpy.graph.activations import logistic
 from darkpy.vision.decode import decode, objectness_channels
 from darkpy.vision.nms import corners, suppress
 

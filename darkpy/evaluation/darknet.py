@@ -11,7 +11,8 @@ from darkpy.evaluation.curves import Curve, Floats
 from darkpy.evaluation.labels import Example
 from darkpy.evaluation.run import detections
 from darkpy.graph import Array
-from darkpy.model import Model, fraction
+from darkpy.limits import fraction
+from darkpy.model import Model
 from darkpy.vision.nms import Indices, corners, overlap
 from darkpy.vision.results import Detections
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkpy import sources
 from darkpy.errors import DarkpyError, DarkpyWarning, explained
 from darkpy.formats.names import read_data
 from darkpy.formats.text import find_named, lines_of, refuse_impostor
 from darkpy.graph import Array
+from darkpy.pipeline import sources
 from darkpy.system import PathLike
 
 DARKNET_FOLDERS = re.compile(r"/JPEGImages/|/images/(?=(train|val)(2014|2017)/)")

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from darkpy.job import Job, run, workers_for
 from darkpy.model import Model
-from darkpy.sources import Frame
+from darkpy.pipeline.frame import Frame
+from darkpy.pipeline.job import Job, run, workers_for
 from darkpy.vision.image import read_pixels
 from darkpy.vision.results import Detections
 

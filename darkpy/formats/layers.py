@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from darkpy import graph, limits, padding
+from darkpy import graph, limits
 from darkpy.formats.site import Site
-from darkpy.graph import Layer, Shape, Window
+from darkpy.graph import Layer, Shape, Window, padding
 
 
 def conv_window(site: Site, stride: tuple[int, int]) -> Window:

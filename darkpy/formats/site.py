@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from darkpy import graph, limits
-from darkpy.activations import ACTIVATIONS
 from darkpy.errors import DarkpyError
 from darkpy.formats.cfg import Section
 from darkpy.formats.names import parse_tree
 from darkpy.graph import Layer
+from darkpy.graph.activations import ACTIVATIONS
 
 L = TypeVar("L", bound=Layer)
 ACROSS_CHANNELS = ("normalize_channels", "normalize_channels_softmax", "normalize_channels_softmax_maxval")

@@ -10,9 +10,9 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from darkpy.errors import DarkpyError, explained
-from darkpy.folding import EPSILON
 from darkpy.formats.text import refuse_impostor
 from darkpy.graph import Array, Arrays, BatchNorm, Connected, Conv, Graph, Layer, Region, Yolo
+from darkpy.graph.folding import EPSILON
 
 DIVERGED = 2.0**64  # from here a square overflows a float32, so training cannot go on
 

@@ -1,13 +1,35 @@
-"""The three ways to run a graph."""
+"""The three ways to run a graph. Each is imported when it is first used, which keeps start-up short."""
 
-from importlib import import_module
+from collections.abc import Callable
 from importlib.util import find_spec
 
 from darkpy.errors import DarkpyError
 from darkpy.graph import Arrays, Graph
 from darkpy.paths.engine import Engine
 
-PATHS = ("im2col", "im2row", "fused")
+
+def _im2col() -> type[Engine]:
+    from darkpy.paths.im2col import Im2col
+
+    return Im2col
+
+
+def _im2row() -> type[Engine]:
+    from darkpy.paths.im2row import Im2row
+
+    return Im2row
+
+
+def _fused() -> type[Engine]:
+    if not find_spec("llvmlite"):
+        raise DarkpyError("the fused path needs llvmlite: install it, or use the im2row path")
+    from darkpy.paths.fused.engine import Fused
+
+    return Fused
+
+
+ENGINES: dict[str, Callable[[], type[Engine]]] = {"im2col": _im2col, "im2row": _im2row, "fused": _fused}
+PATHS = tuple(ENGINES)
 
 
 def default_path() -> str:
@@ -17,8 +39,4 @@ def default_path() -> str:
 def open_path(name: str, graph: Graph, arrays: Arrays, threads: int) -> Engine:
     if name not in PATHS:
         raise DarkpyError(f"there is no path {name!r}; the paths are {', '.join(PATHS)}")
-    if name == "fused" and not find_spec("llvmlite"):
-        raise DarkpyError("the fused path needs llvmlite: install it, or use the im2row path")
-    module = import_module("darkpy.paths.fused.engine" if name == "fused" else f"darkpy.paths.{name}")
-    engine: Engine = getattr(module, name.capitalize())(graph, arrays, threads)
-    return engine
+    return ENGINES[name]()(graph, arrays, threads)

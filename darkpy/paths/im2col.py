@@ -3,8 +3,8 @@
 import numpy as np
 
 from darkpy import ops
-from darkpy.folding import EPSILON, conv_arrays
 from darkpy.graph import Array, Conv
+from darkpy.graph.folding import EPSILON, conv_arrays
 from darkpy.paths.engine import Trace
 from darkpy.paths.executor import Executor
 from darkpy.paths.layers import activate

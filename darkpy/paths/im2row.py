@@ -13,8 +13,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from darkpy import ops
-from darkpy.folding import folded
 from darkpy.graph import Array, Arrays, Conv, Graph
+from darkpy.graph.folding import folded
 from darkpy.paths.blas import blas_threads
 from darkpy.paths.engine import Trace
 from darkpy.paths.executor import Executor

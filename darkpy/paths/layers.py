@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from darkpy import graph, ops
-from darkpy.activations import ACTIVATIONS, logistic
-from darkpy.folding import affine
 from darkpy.graph import Array, Arrays, Layer, Window
-from darkpy.padding import pad
+from darkpy.graph.activations import ACTIVATIONS, logistic
+from darkpy.graph.folding import affine
+from darkpy.graph.padding import pad
 from darkpy.vision.probabilities import softmax, tree_softmax
 
 Stored = Mapping[str, Array]

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darkpy import limits
-from darkpy.activations import logistic
 from darkpy.errors import DarkpyError
 from darkpy.graph import Array, Detection, GaussianYolo, Graph, Head, Region, Shape, Yolo
+from darkpy.graph.activations import logistic
 from darkpy.vision.probabilities import absolute, descend, softmax, tree_softmax
 
 Indices = NDArray[np.intp]

@@ -13,8 +13,8 @@ from darkpy.cli.options import path_option
 from darkpy.cli.progress import Progress
 from darkpy.errors import DarkpyError
 from darkpy.formats.names import read_data
-from darkpy.model import count
-from darkpy.sources import reported
+from darkpy.limits import count
+from darkpy.pipeline.sources import reported
 
 
 @click.group(cls=Family)

@@ -16,7 +16,7 @@ from darkpy.cli.darknet.layouts import as_text, shown
 from darkpy.cli.options import Command, fraction_option, path_option
 from darkpy.cli.progress import Progress
 from darkpy.errors import DarkpyError
-from darkpy.sources import reported
+from darkpy.pipeline.sources import reported
 
 COCO = Path("cfg/coco.data")
 letter_box_flag = click.option("-letter_box", is_flag=True, help="Keep proportions, whatever the cfg says.")

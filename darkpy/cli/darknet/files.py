@@ -10,12 +10,12 @@ from pathlib import Path
 
 from darkpy.cli.darknet.layouts import Json, as_labels
 from darkpy.errors import DarkpyError, DarkpyWarning, explained
+from darkpy.pipeline.writers.mirror import store
+from darkpy.pipeline.writers.results import Results
 from darkpy.system import replacing
 from darkpy.vision.draw import draw
 from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
-from darkpy.writers.mirror import store
-from darkpy.writers.results import Results
 
 RESULTS = re.compile(rb"\s*(\[\s*([{\]]|$)|$)")  # how earlier results start, even those of a run cut short
 

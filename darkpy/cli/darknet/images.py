@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from darkpy.errors import DarkpyError
-from darkpy.sources import Frame
+from darkpy.pipeline.frame import Frame
 from darkpy.vision.image import read_pixels
 from darkpy.vision.resize import Pixels
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from darkpy.graph import Array
-from darkpy.sources import Frame
+from darkpy.pipeline.frame import Frame
+from darkpy.pipeline.writers.records import JsonLines
 from darkpy.vision.results import Detections
-from darkpy.writers.records import JsonLines
 
 EXTENT = "\t(left_x: {:4.0f}   top_y: {:4.0f}   width: {:4.0f}   height: {:4.0f})"
 FRAME = '{\n "frame_id":%d, \n "filename":%s, \n "objects": [ \n%s\n ] \n}'

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from darkpy.agreement import difference, seeded_input
+from darkpy.compare.agreement import difference, seeded_input
 from darkpy.errors import DarkpyError, needs
 from darkpy.formats.archive import ModelData
 from darkpy.graph import Array, Graph

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from darkpy import graph, ops
-from darkpy.activations import ACTIVATIONS
 from darkpy.convert.onnx.tensor import Tensor
-from darkpy.folding import folded
 from darkpy.graph import Arrays, Layer, Tree, Window
-from darkpy.padding import pad
+from darkpy.graph.activations import ACTIVATIONS
+from darkpy.graph.folding import folded
+from darkpy.graph.padding import pad
 from darkpy.paths import layers as numpy_layers
 from darkpy.paths.layers import Stored, in_proportion, overlap, shortcut_weights
 

@@ -8,23 +8,23 @@ from timeit import repeat
 
 import numpy as np
 
-from darkpy.folding import affine, conv_arrays
 from darkpy.graph import Array, Arrays, Conv, Graph, Shape
+from darkpy.graph.folding import affine, conv_arrays
 from darkpy.paths.blas import blas_threads
 from darkpy.paths.engine import Engine, Trace
-from darkpy.paths.fused import memory
-from darkpy.paths.fused.compiler import Code, host
-from darkpy.paths.fused.fusion import Pad
 from darkpy.paths.fused.kernels.base import Layout
 from darkpy.paths.fused.kernels.convolution import Convolution
 from darkpy.paths.fused.kernels.peak import Peak
 from darkpy.paths.fused.kernels.picture import PIXEL, sample_table
 from darkpy.paths.fused.plan import plan
-from darkpy.paths.fused.scheduler import STEP_WORDS
-from darkpy.paths.fused.steps import Step
+from darkpy.paths.fused.plan.fusion import Pad
+from darkpy.paths.fused.plan.steps import Step
+from darkpy.paths.fused.runtime import memory
+from darkpy.paths.fused.runtime.compiler import Code, host
+from darkpy.paths.fused.runtime.scheduler import STEP_WORDS
+from darkpy.paths.fused.runtime.team import Team
+from darkpy.paths.fused.runtime.workspace import Bound, Workspace
 from darkpy.paths.fused.target import Target
-from darkpy.paths.fused.team import Team
-from darkpy.paths.fused.workspace import Bound, Workspace
 from darkpy.paths.layers import pad_input, run_layer
 from darkpy.system import usable_cpus
 from darkpy.vision.decode import objectness_floor

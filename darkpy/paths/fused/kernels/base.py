@@ -10,8 +10,8 @@ from typing import ClassVar, NamedTuple
 
 from darkpy import limits
 from darkpy.graph import Shape
-from darkpy.paths.fused.values import Index, Int, Ptr
-from darkpy.paths.fused.vector import Function
+from darkpy.paths.fused.ir.values import Index, Int, Ptr
+from darkpy.paths.fused.ir.vector import Function
 
 LINE = 16  # floats in a cache line
 FAR = 1 << 20  # floats in a tensor that is too large to be in a core's own cache

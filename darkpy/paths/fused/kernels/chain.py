@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+from darkpy.paths.fused.ir.values import Index, greatest, known, least
 from darkpy.paths.fused.kernels.base import LINE, Call, Kernel, Layout, Wrapper, round_up
 from darkpy.paths.fused.kernels.border import Border
-from darkpy.paths.fused.values import Index, greatest, known, least
 
 
 def ring_rows(stages: tuple[Kernel, ...]) -> list[int]:

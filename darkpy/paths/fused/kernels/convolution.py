@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darkpy.activations import ACTIVATIONS
 from darkpy.graph import Array, Window
+from darkpy.graph.activations import ACTIVATIONS
+from darkpy.paths.fused.ir.values import Index, Ptr, Vec
+from darkpy.paths.fused.ir.vector import Function, Sum
 from darkpy.paths.fused.kernels.base import LINE, Call, Kernel, Layout, ceil_div, round_up
-from darkpy.paths.fused.values import Index, Ptr, Vec
-from darkpy.paths.fused.vector import Function, Sum
 
 RISING = {"linear", "leaky", "relu", "relu6", "logistic"}  # these commute with taking a maximum
 

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from itertools import chain
 
+from darkpy.paths.fused.ir.values import Index
+from darkpy.paths.fused.ir.vector import Sum
 from darkpy.paths.fused.kernels.base import Call, runs
 from darkpy.paths.fused.kernels.convolution import Convolution
-from darkpy.paths.fused.values import Index
-from darkpy.paths.fused.vector import Sum
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import product
 
 from darkpy.graph import Array
+from darkpy.paths.fused.ir.values import Index, least
+from darkpy.paths.fused.ir.vector import Sum
 from darkpy.paths.fused.kernels.base import FAR, LINE, Call, ceil_div, round_up, runs
 from darkpy.paths.fused.kernels.convolution import Ahead, Convolution, multiply
-from darkpy.paths.fused.values import Index, least
-from darkpy.paths.fused.vector import Sum
 
 
 def merged_groups(groups: int, filters: int, lanes: int) -> int:

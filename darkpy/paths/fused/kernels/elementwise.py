@@ -4,9 +4,9 @@ import operator
 from dataclasses import dataclass
 from functools import reduce
 
-from darkpy.activations import ACTIVATIONS
+from darkpy.graph.activations import ACTIVATIONS
+from darkpy.paths.fused.ir.values import least
 from darkpy.paths.fused.kernels.base import Call, Kernel, Layout, ceil_div, power_below
-from darkpy.paths.fused.values import least
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, fields, replace
 
 from darkpy.graph import Array
+from darkpy.paths.fused.ir.values import equal, unequal
+from darkpy.paths.fused.ir.vector import Counter
 from darkpy.paths.fused.kernels.base import Call
 from darkpy.paths.fused.kernels.direct import Direct
-from darkpy.paths.fused.values import equal, unequal
-from darkpy.paths.fused.vector import Counter
 
 
 @dataclass(frozen=True)

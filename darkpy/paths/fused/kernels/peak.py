@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from darkpy.paths.fused.ir.vector import Sum
 from darkpy.paths.fused.kernels.base import Call, Kernel
-from darkpy.paths.fused.vector import Sum
 
 SUMS = 12  # enough independent ones to hide the latency, and few enough for 16 registers
 TURNS = 50_000

@@ -6,9 +6,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from darkpy.paths.fused.ir.values import Index, Ptr, equal, least, unequal
 from darkpy.paths.fused.kernels.base import Call, Kernel, ceil_div, power_below
 from darkpy.paths.fused.kernels.transpose import interleave
-from darkpy.paths.fused.values import Index, Ptr, equal, least, unequal
 from darkpy.vision.resize import MARGIN, Placement, blend
 
 SAMPLE = np.dtype([("offset", np.int64), ("mix", np.float32)], align=True)  # two words

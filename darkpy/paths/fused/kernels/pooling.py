@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 from darkpy.graph import Window
+from darkpy.paths.fused.ir.values import greatest, least
+from darkpy.paths.fused.ir.vector import Sum
 from darkpy.paths.fused.kernels.base import Call, Kernel, ceil_div
-from darkpy.paths.fused.values import greatest, least
-from darkpy.paths.fused.vector import Sum
 
 
 @dataclass(frozen=True)

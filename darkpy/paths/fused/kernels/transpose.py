@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from darkpy.paths.fused.ir.values import Vec, least
 from darkpy.paths.fused.kernels.base import Call, Kernel, ceil_div, power_below
-from darkpy.paths.fused.values import Vec, least
 
 
 def interleave(vectors: list[Vec]) -> list[Vec]:

@@ -1,0 +1,1 @@
+"""Running one network in several ways, and judging whether the answers agree."""

@@ -1,0 +1,1 @@
+"""The vector layer, in which kernels write LLVM IR by running Python."""

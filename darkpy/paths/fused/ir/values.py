@@ -1,0 +1,220 @@
+"""The values of a kernel. Python's operators on them append LLVM instructions to their function.
+
+Integers and pointers carry a constant term that is added only when they are used. So the many addresses of
+a register tile reach LLVM as one base and small offsets, and no optimising pass has to find that out.
+"""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from darkpy.paths.fused.ir.vector import Function
+
+
+@dataclass(frozen=True)
+class Flag:
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Int:
+    """A 64-bit integer. Division and remainder are for values that are not negative."""
+
+    fn: Function
+    base: str
+    offset: int = 0
+
+    def __str__(self) -> str:
+        return self.fn.pure(f"add nsw i64 {self.base}, {self.offset}") if self.offset else self.base
+
+    def __add__(self, other: Index) -> Int:
+        if isinstance(other, int):
+            return Int(self.fn, self.base, self.offset + other)
+        base = self.fn.pure(f"add nsw i64 {self.base}, {other.base}")
+        return Int(self.fn, base, self.offset + other.offset)
+
+    def __mul__(self, other: Index) -> Index:
+        if isinstance(other, Int):
+            return self._binary("mul nsw", other)
+        if other in (0, 1):
+            return self if other else 0
+        return Int(self.fn, self.fn.pure(f"mul nsw i64 {self.base}, {other}"), self.offset * other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __sub__(self, other: Index) -> Int:
+        return self + other * -1
+
+    def __rsub__(self, other: int) -> Index:
+        return self * -1 + other
+
+    def __floordiv__(self, other: Index) -> Int:
+        return self if other == 1 else self._binary("udiv", other)
+
+    def __mod__(self, other: Index) -> Index:
+        return 0 if other == 1 else self._binary("urem", other)
+
+    def __lt__(self, other: Index) -> Flag:
+        return Flag(self.fn.pure(f"icmp slt i64 {self}, {other}"))
+
+    def __gt__(self, other: Index) -> Flag:
+        return Flag(self.fn.pure(f"icmp sgt i64 {self}, {other}"))
+
+    def _binary(self, operation: str, other: Index) -> Int:
+        return Int(self.fn, self.fn.pure(f"{operation} i64 {self}, {other}"))
+
+
+Index = Int | int  # known to the kernel, or already to the generator
+
+
+def known(index: Index) -> int:
+    """An index that was computed from the generator's numbers alone."""
+    assert isinstance(index, int)
+    return index
+
+
+def equal(a: Index, b: Index) -> Flag | bool:
+    gap = a - b
+    return gap == 0 if isinstance(gap, int) else Flag(gap.fn.pure(f"icmp eq i64 {gap}, 0"))
+
+
+def unequal(a: Index, b: Index) -> Flag | bool:
+    gap = a - b
+    return gap != 0 if isinstance(gap, int) else Flag(gap.fn.pure(f"icmp ne i64 {gap}, 0"))
+
+
+def least(a: Index, b: Index) -> Index:
+    return _extreme("smin", a, b)
+
+
+def greatest(a: Index, b: Index) -> Index:
+    return _extreme("smax", a, b)
+
+
+def _extreme(which: Literal["smin", "smax"], a: Index, b: Index) -> Index:
+    if isinstance(a, int):
+        if isinstance(b, int):
+            return min(a, b) if which == "smin" else max(a, b)
+        a, b = b, a
+    return Int(a.fn, a.fn.pure(a.fn.intrinsic("i64", f"{which}.i64", f"i64 {a}", f"i64 {b}")))
+
+
+@dataclass(frozen=True, eq=False)
+class Vec:
+    """A vector of floats. A Python number beside one stands for itself in every lane."""
+
+    fn: Function
+    name: str
+    lanes: int
+
+    @property
+    def type(self) -> str:
+        return f"<{self.lanes} x float>"
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    def like(self, other: Vec | float) -> Vec:
+        return other if isinstance(other, Vec) else constant(self.fn, other, self.lanes)
+
+    def made(self, instruction: str) -> Vec:
+        return Vec(self.fn, self.fn.pure(instruction), self.lanes)
+
+    def _binary(self, operation: str, other: Vec | float) -> Vec:
+        # `contract` lets a product and a sum become one fused multiply-add. Nothing else is relaxed.
+        return self.made(f"{operation} contract {self}, {self.like(other).name}")
+
+    def __add__(self, other: Vec | float) -> Vec:
+        return self._binary("fadd", other)
+
+    def __mul__(self, other: Vec | float) -> Vec:
+        return self._binary("fmul", other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __sub__(self, other: Vec | float) -> Vec:
+        return self._binary("fsub", other)
+
+    def __truediv__(self, other: Vec | float) -> Vec:
+        return self._binary("fdiv", other)
+
+    def __rtruediv__(self, other: float) -> Vec:
+        return self.like(other) / self
+
+    def __neg__(self) -> Vec:
+        return self.made(f"fneg {self}")
+
+    def times_plus(self, factor: Vec | float, addend: Vec | float) -> Vec:
+        operands = self, self.like(factor), self.like(addend)
+        return self.made(self.fn.intrinsic(self.type, f"fmuladd.v{self.lanes}f32", *map(str, operands)))
+
+    def exceeds(self, other: Vec) -> Flag:
+        """In lane 0. A NaN exceeds everything."""
+        flags = self.fn.pure(f"fcmp ugt {self}, {other.name}")
+        return Flag(self.fn.pure(f"extractelement <{self.lanes} x i1> {flags}, i32 0"))
+
+    def pick(self, lanes: list[int], more: Vec | None = None) -> Vec:
+        """A vector of these lanes of this one, numbered on into `more`."""
+        mask = f"<{len(lanes)} x i32> <{', '.join(f'i32 {lane}' for lane in lanes)}>"
+        return Vec(self.fn, self.fn.pure(f"shufflevector {self}, {more or self}, {mask}"), len(lanes))
+
+
+def constant(fn: Function, value: float, lanes: int) -> Vec:
+    (rounded,) = struct.unpack("f", struct.pack("f", value))  # LLVM wants a float32, written as a double
+    return Vec(fn, f"splat (float 0x{struct.pack('>d', rounded).hex()})", lanes)
+
+
+@dataclass(frozen=True, eq=False)
+class Ptr:
+    """An address. Adding to it counts floats."""
+
+    fn: Function
+    base: str
+    offset: int = 0
+
+    def __str__(self) -> str:
+        return "ptr " + (self._step(self.base, self.offset) if self.offset else self.base)
+
+    def _step(self, base: str, count: object, unit: str = "float") -> str:
+        return self.fn.pure(f"getelementptr {unit}, ptr {base}, i64 {count}")
+
+    def __add__(self, floats: Index) -> Ptr:
+        if isinstance(floats, int):
+            return Ptr(self.fn, self.base, self.offset + floats)
+        return Ptr(self.fn, self._step(self.base, floats.base), self.offset + floats.offset)
+
+    def word(self, index: Index) -> Ptr:
+        """The address of the 64-bit word at `index`."""
+        return self + 2 * index
+
+    def address(self) -> Int:
+        return Int(self.fn, self.fn.pure(f"ptrtoint {self} to i64"))
+
+    def load(self, lanes: int) -> Vec:
+        return Vec(self.fn, self.fn.value(f"load <{lanes} x float>, {self}, align 4"), lanes)
+
+    def broadcast(self, lanes: int) -> Vec:
+        return self.load(1).pick([0] * lanes)
+
+    def store(self, value: Vec) -> None:
+        self.fn.do(f"store {value}, {self}, align 4")
+
+    def load_bytes(self, at: Index, count: int) -> Vec:
+        """`count` unsigned bytes, from `at` bytes on, as floats."""
+        address = self._step(str(self).removeprefix("ptr "), at, "i8")
+        raw = self.fn.value(f"load <{count} x i8>, ptr {address}, align 1")
+        return Vec(self.fn, self.fn.pure(f"uitofp <{count} x i8> {raw} to <{count} x float>"), count)
+
+    def load_int(self) -> Int:
+        return Int(self.fn, self.fn.value(f"load i64, {self}"))
+
+    def load_ptr(self) -> Ptr:
+        return Ptr(self.fn, self.fn.value(f"load ptr, {self}"))
+
+    def prefetch(self, write: bool = False) -> None:
+        """Ask for this line in the second-level cache. Any address is safe."""
+        hints = f"i32 {int(write)}", "i32 2", "i32 1"
+        self.fn.do(self.fn.intrinsic("void", "prefetch.p0", str(self), *hints))

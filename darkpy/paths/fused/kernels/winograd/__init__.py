@@ -1,0 +1,1 @@
+"""3x3 convolution with fewer multiplications, by Winograd's method."""

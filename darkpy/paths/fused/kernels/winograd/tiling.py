@@ -1,0 +1,117 @@
+"""How a Winograd convolution cuts up its work, and where the pieces lie in a thread's scratch.
+
+The output is cut into tiles, numbered row by row. A few tiles make a stack, which is multiplied in registers.
+A few stacks make a block, which is transformed at once. Transformed, a tile is a grid of positions.
+"""
+
+import math
+from dataclasses import dataclass
+
+from darkpy.graph import Shape
+from darkpy.paths.fused.ir.values import Index, known, least
+from darkpy.paths.fused.kernels.base import ceil_div, odd_lines, round_up
+from darkpy.paths.fused.kernels.convolution import Convolution
+from darkpy.paths.fused.kernels.winograd.cook_toom import Algorithm, three_taps
+
+
+@dataclass(frozen=True)
+class Tiling(Convolution):
+    """A unit is one panel of one block."""
+
+    family = "winograd"
+    tile: tuple[int, int]  # outputs, y and x
+    vectors: int  # across a register tile
+    stack: int  # tiles down a register tile
+    blocks: int
+
+    @property
+    def name(self) -> str:
+        return f"winograd {self.tile[1]}x{self.tile[0]}"
+
+    @property
+    def axes(self) -> list[Algorithm]:
+        return list(map(three_taps, self.tile, self.window.stride))
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """Tiles down and across."""
+        _, height, width = self.out.shape
+        return ceil_div(height, self.patch.height), ceil_div(width, self.patch.width)
+
+    @property
+    def patch(self) -> Shape:
+        """What one tile of one panel gives, after any pooling."""
+        return Shape(self.panel, *(side // self.finish.pool for side in self.tile))
+
+    @property
+    def positions(self) -> int:
+        return math.prod(len(axis.b) for axis in self.axes)
+
+    @property
+    def stacks(self) -> int:
+        return ceil_div(math.prod(self.grid), self.stack)
+
+    @property
+    def panel(self) -> int:
+        return self.vectors * self.lanes
+
+    @property
+    def panel_weights(self) -> int:
+        return math.prod(len(axis.g) for axis in self.axes) * self.source.shape.channels * self.panel
+
+    @property
+    def multiplied(self) -> int:
+        tiles = self.stacks * self.stack
+        return 2 * self.positions * tiles * self.source.shape.channels * self.panels * self.panel
+
+    @property
+    def units(self) -> int:
+        return self.blocks * self.panels
+
+    @property
+    def by_rows(self) -> bool:
+        return False
+
+    def stacks_of(self, unit: Index) -> tuple[Index, Index]:
+        """The first stack of a unit's block, and the one after its last."""
+        block = unit // self.panels
+        return block * self.stacks // self.blocks, (block + 1) * self.stacks // self.blocks
+
+    def reads(self, unit: Index) -> tuple[Index, Index]:
+        (start, end), top = self.stacks_of(unit), self.window.padding[0]
+        first, last = start * self.stack // self.grid[1], (end * self.stack - 1) // self.grid[1]
+        step, height = self.tile[0] * self.window.stride[0], self.window.padded(self.source.shape).height
+        return first * step - top, least(last * step + len(self.axes[0].b[0]), height) - top
+
+    @property
+    def rows_read(self) -> int:
+        return max(known(end - first) for first, end in map(self.reads, range(0, self.units, self.panels)))
+
+    @property
+    def block(self) -> int:
+        """Tiles in the largest block."""
+        return ceil_div(self.stacks, self.blocks) * self.stack
+
+    # The scratch holds the products as (positions, tiles, panel), and then the inputs as
+    # (chunks, positions, tiles, channels of a chunk).
+
+    @property
+    def chunk(self) -> int:
+        """Channels that are multiplied at a time."""
+        return round_up(self.source.shape.channels, self.lanes)
+
+    @property
+    def chunks(self) -> int:
+        return ceil_div(self.source.shape.channels, self.chunk)
+
+    def product(self, position: Index, tile: Index) -> Index:
+        return position * odd_lines(self.block * self.panel) + tile * self.panel
+
+    def input(self, chunk: Index, position: Index, tile: Index) -> Index:
+        stride = odd_lines(self.chunk) if self.chunk >= 256 else self.chunk
+        matrix = (chunk * self.positions + position) * odd_lines(self.block * stride)
+        return self.product(self.positions, 0) + matrix + tile * stride
+
+    @property
+    def scratch(self) -> int:
+        return known(self.input(self.chunks, 0, 0))

@@ -1,0 +1,76 @@
+"""A graph as a list of steps: which kernel runs on which memory. This needs neither weights nor LLVM."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from darkpy.graph import Graph, Layer, Region, Yolo
+from darkpy.paths.fused.kernels.base import Layout
+from darkpy.paths.fused.kernels.border import Bordered
+from darkpy.paths.fused.kernels.direct import Direct
+from darkpy.paths.fused.kernels.gated import Gated
+from darkpy.paths.fused.kernels.transpose import Transpose
+from darkpy.paths.fused.plan.chaining import chained
+from darkpy.paths.fused.plan.fusion import jobs
+from darkpy.paths.fused.plan.steps import FIRST_OUTPUT, Step, steps_for
+from darkpy.paths.fused.plan.storage import Buffer, View, allot, place
+from darkpy.paths.fused.target import Target
+from darkpy.vision.decode import objectness_channels
+
+
+class Plan(NamedTuple):
+    steps: list[Step]
+    views: dict[Layer, View]
+    offsets: dict[Buffer, int]
+    arena: int  # floats
+
+
+def plan(graph: Graph, target: Target, threads: int) -> Plan:
+    work = jobs(graph)
+    views, wanted = place(work, target), defaultdict(list)
+    for index, layer in enumerate(graph.outputs, FIRST_OUTPUT):
+        wanted[layer].append(index)
+
+    steps: list[Step] = []
+    for job in work:
+        if own := list(steps_for(job, views, target, threads)):
+            steps += [*own[:-1], own[-1]._replace(gives=job.result)]
+        for index in wanted[job.result]:
+            view = views[job.result]
+            copy = Transpose(view.layout, Layout.planar(job.result.shape), target.lanes)
+            steps.append(Step((job.result,), copy, (view, index)))
+
+    steps = list(_with_borders(chained(_gated(steps, graph), target, threads), target))
+    return Plan(steps, views, *allot([[view.buffer for view in step.views] for step in steps]))
+
+
+def _gated(steps: list[Step], graph: Graph) -> list[Step]:
+    """Let a plain convolution that only a head reads skip the rows in which that head will find nothing."""
+    readers = Counter(source for layer in graph.layers for source in layer.inputs)
+    floors = dict(zip(graph.outputs, enumerate(graph.heads, FIRST_OUTPUT + len(graph.outputs)), strict=False))
+    needed, gated = set(graph.needed_for(graph.outputs)), list(steps)
+    for i, (layers, kernel, tensors, gives) in enumerate(steps):
+        if type(kernel) is not Direct or layers != (gives,) or gives not in floors or readers[gives] > 1:
+            continue
+        floor, head = floors[gives]
+        if isinstance(head, Yolo | Region) and head not in needed and kernel.by_rows and kernel.groups == 1:
+            gates = tuple(objectness_channels(head))
+            if len(gates) <= kernel.lanes < kernel.filters // 2:
+                gated[i] = Step(layers, Gated(**vars(kernel), gates=gates), (*tensors, floor), gives)
+    return gated
+
+
+def _with_borders(steps: list[Step], target: Target) -> Iterator[Step]:
+    """The first step that writes to a buffer clears its border."""
+    seen: set[Buffer] = set()
+    for step in steps:
+        kernel, out = step.kernel, step.tensors[1]
+        if not isinstance(out, View) or not any(out.buffer.border) or out.buffer in seen:
+            yield step
+            continue
+        seen.add(out.buffer)
+        border = out.buffer.clearing(target)
+        if kernel:
+            yield step._replace(kernel=Bordered(kernel.source, kernel.out, kernel, border, out.first))
+        else:
+            yield from (step, Step(step.layers, border, (out.buffer.whole,) * 2))

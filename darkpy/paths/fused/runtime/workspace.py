@@ -1,0 +1,55 @@
+"""What one pass at a time needs: an arena, a table of steps that point into it, and a team."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from darkpy.graph import Array
+from darkpy.paths.fused.kernels.base import ceil_div
+from darkpy.paths.fused.plan import Plan
+from darkpy.paths.fused.plan.storage import View
+from darkpy.paths.fused.runtime import memory
+from darkpy.paths.fused.runtime.compiler import Code
+from darkpy.paths.fused.runtime.scheduler import ADDRESSES, STEP_WORDS
+from darkpy.paths.fused.runtime.team import Team
+
+BITE_CYCLES = 30_000  # less work than this is done before another core could take it over
+
+Bound = np.ndarray | None  # one of the caller's arrays, or a null address
+
+
+class Workspace:
+    def __init__(self, plan: Plan, code: Code, packed: Array, threads: int) -> None:
+        self.plan, self.arena = plan, memory.zeros(plan.arena)
+        self.table = np.zeros((len(plan.steps), STEP_WORDS), np.int64)
+        self.address = self.table.ctypes.data
+        self.open: list[tuple[int, int, int]] = []  # the row and word that take each of the caller's arrays
+        constants, arena = packed.ctypes.data, self.arena.ctypes.data
+        for index, (_, kernel, tensors, _) in enumerate(plan.steps):
+            if kernel:
+                bite = min(kernel.units, ceil_div(BITE_CYCLES * kernel.units, kernel.cycles + 1))
+                self.table[index, : ADDRESSES + 1] = code.kernels[kernel], kernel.units, bite, constants
+                constants += 4 * kernel.packed
+                for word, tensor in enumerate(tensors, ADDRESSES + 1):
+                    if isinstance(tensor, View):
+                        self.table[index, word] = arena + self.offset(tensor)
+                    else:
+                        self.open.append((index, word, tensor))
+        self.team = Team(code, threads, max(step.kernel.scratch for step in plan.steps if step.kernel))
+
+    def bind(self, arrays: Sequence[Bound]) -> None:
+        """Point the steps at the caller's arrays, which must outlive the pass."""
+        for row, word, which in self.open:
+            self.table[row, word] = 0 if (array := arrays[which]) is None else array.ctypes.data
+
+    def run(self, start: int, stop: int) -> None:
+        self.team.run(self.address + 8 * STEP_WORDS * start, stop - start)
+
+    def offset(self, view: View) -> int:
+        """In bytes."""
+        return 4 * (self.plan.offsets[view.buffer] + view.origin)
+
+    def tensor(self, view: View) -> Array:
+        """A view of the arena as (C, H, W)."""
+        shape, row, pixel, *_ = view.layout
+        return np.ndarray(shape, np.float32, self.arena, self.offset(view), (4, 4 * row, 4 * pixel))

@@ -1,0 +1,80 @@
+"""A model over many frames at once."""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from darkpy.errors import DarkpyError
+from darkpy.model import Model
+from darkpy.pipeline.frame import Frame
+from darkpy.pipeline.parallel import ordered
+from darkpy.pipeline.sources import OnError, Sources, frames, reported
+from darkpy.system import usable_cpus
+from darkpy.vision.resize import Pixels
+from darkpy.vision.results import Detections
+
+Answer = TypeVar("Answer")  # detections, or classes
+Result = TypeVar("Result")
+Outcome = tuple[Answer, list[Any]]  # with what each of a job's renders gave
+
+
+class Job(Generic[Answer]):
+    """All the work on one frame that needs its pixels. It can be pickled and sent to another machine."""
+
+    def __init__(
+        self, look: Callable[[Pixels], Answer], renders: Sequence[Callable[[Frame, Pixels, Answer], Any]] = ()
+    ) -> None:
+        self.look, self.renders = look, renders
+
+    def __call__(self, frame: Frame) -> Outcome[Answer]:
+        pixels = frame.read()
+        try:
+            found = self.look(pixels)
+            return found, [render(frame, pixels, found) for render in self.renders]
+        except DarkpyError as error:
+            raise DarkpyError(f"{frame.name}: {error}") from error
+
+
+def workers_for(model: Model, cores: int | None = None) -> int:
+    """How many of the model's passes fit side by side."""
+    return max(1, (cores or usable_cpus()) // model.threads)
+
+
+def threads_for(frames: int | None, cores: int | None) -> int | None:
+    """A frame on each core does more a second than all cores on each in turn, if there are enough frames."""
+    return cores if frames and frames < (cores or usable_cpus()) else 1
+
+
+def run(
+    job: Callable[[Frame], Result], source: Iterable[Frame], workers: int, on_error: OnError
+) -> Generator[tuple[Frame, Result], None, None]:
+    def attempt(frame: Frame) -> tuple[Frame, Result | DarkpyError]:
+        try:
+            return frame, job(frame)
+        except DarkpyError as error:
+            return frame, error
+
+    with closing(ordered(attempt, source, workers)) as attempts:
+        for frame, outcome in attempts:
+            if not isinstance(outcome, DarkpyError):
+                yield frame, outcome
+                continue
+            with reported(on_error):
+                raise outcome
+
+
+def detect_all(
+    model: Model, sources: Sources, *, every: int = 1, on_error: OnError = None, **options: Any
+) -> Generator[tuple[Frame, Detections], None, None]:
+    """Each frame of some files, folders, patterns, videos or streams with its detections, lazily, in order.
+
+    Frames run side by side on the cores that one pass leaves free, so a model loaded with `threads=1` does
+    the most a second. A bad file raises, unless `on_error` is there to be called with the error. The
+    `options` are those of `Model.detect`.
+    """
+    if options.get("classes") is not None:  # an iterator would serve only one frame
+        options["classes"] = model.class_ids(options["classes"])
+    job = Job(partial(model.detect, **options))
+    for frame, (found, _) in run(job, frames(sources, every, on_error), workers_for(model), on_error):
+        yield frame, found

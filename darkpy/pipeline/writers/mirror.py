@@ -1,0 +1,94 @@
+"""Where a source's files go in an output folder, and what they may replace there."""
+
+import errno
+import os
+import re
+import struct
+from binascii import crc32
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from darkpy.errors import DarkpyError, explained
+from darkpy.pipeline.addresses import is_stream, public_name
+from darkpy.pipeline.sources import is_video
+
+ENDS = 4096  # a signature lies within so many bytes of one end of its file
+
+
+class Refused(DarkpyError):
+    """One output cannot be saved, though the next may be."""
+
+
+class Signature(bytes):
+    """In the metadata of every picture that darkpy saves, to tell it from the user's own."""
+
+    def exif(self) -> bytes:
+        """A header, then one tag: Software."""
+        return b"Exif\0\0II*\0" + struct.pack("<IHHHIII", 8, 1, 0x131, 2, len(self) + 1, 26, 0) + self + b"\0"
+
+    def signs(self, name: str | Path) -> bool:
+        with suppress(OSError), Path(name).open("rb") as file:
+            if not (start := file.read(ENDS)):
+                return is_video(str(name))  # a kill can leave a new one empty
+            file.seek(max(0, file.seek(0, os.SEEK_END) - ENDS))
+            return bytes(self) in start + file.read()
+        return False
+
+
+class Inputs:
+    """A run's files and streams, and the folders that were named to find them."""
+
+    def __init__(self, names: Sequence[str], folders: Sequence[str] = ()) -> None:
+        self.names, self.folders = names, folders
+
+    def places(self) -> list[str]:
+        """Each one's path below the folder that holds them all."""
+        paths = {name: absolute(name) for name in self.names if not is_stream(name)}
+        parents = {path.rpartition(os.sep)[0] + os.sep for path in paths.values()}
+        root = os.path.commonpath([*parents, *map(absolute, self.folders)] or [os.sep]).rstrip(os.sep)
+        return [
+            paths[name][len(root) + 1 :] if name in paths else plain(public_name(name)) for name in self.names
+        ]
+
+    def __contains__(self, file: Path) -> bool:
+        return _identity(file) in self._identities
+
+    @cached_property
+    def _identities(self) -> set[tuple[int, int] | None]:
+        return set(map(_identity, self.names)) - {None}
+
+
+def absolute(name: str | Path) -> str:
+    return os.path.abspath(name)  # not resolved, so that a link keeps its place in the tree
+
+
+def plain(text: str) -> str:
+    """Fit to be part of a file's name on any system."""
+    name = re.sub(r"\W+", "-", text)[:50]
+    return os.fsdecode(name.encode())
+
+
+def store(target: Path, content: bytes) -> None:
+    """Whole or not at all. The draft's name is fixed, so a resumed run takes over one that a kill left."""
+    draft = target.with_name(f".{crc32(os.fsencode(target.name)):08x}.part")
+    with explained(target):
+        try:
+            if not target.parent.is_dir():
+                target.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(content)
+            draft.replace(target)
+        except BaseException as error:
+            with suppress(OSError):
+                draft.unlink()
+            if getattr(error, "errno", None) == errno.ENAMETOOLONG:
+                raise Refused(f"{target}: the name is too long") from error
+            raise
+
+
+def _identity(file: str | Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = Path(file).stat()
+        return status.st_dev, status.st_ino
+    return None
