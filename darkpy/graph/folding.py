@@ -1,15 +1,13 @@
 """Batch norm, and how it folds into the convolution before it."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from darkpy.graph import Array, Arrays, Blur, Conv
+from darkpy.graph import Array, Arrays, Blur, Conv, LayerArrays
 
 EPSILON = 1e-5
 
 
-def conv_arrays(layer: Conv, arrays: Arrays) -> Mapping[str, Array]:
+def conv_arrays(layer: Conv, arrays: Arrays) -> LayerArrays:
     """The arrays that a convolution computes with, be they its own, shared or fixed."""
     if isinstance(layer, Blur):
         weights = np.tile(np.outer(layer.taps, layer.taps).astype(np.float32), (layer.filters, 1, 1, 1))
@@ -17,7 +15,7 @@ def conv_arrays(layer: Conv, arrays: Arrays) -> Mapping[str, Array]:
     return arrays[layer.shares or layer]
 
 
-def affine(stored: Mapping[str, Array]) -> tuple[Array, Array]:
+def affine(stored: LayerArrays) -> tuple[Array, Array]:
     """The (gain, shift) of each channel that do the work of a layer's batch norm and bias."""
     if "variance" not in stored:
         return np.ones_like(stored["bias"]), stored["bias"]

@@ -1,19 +1,17 @@
 """Every layer but convolution, in NumPy. Tensors are (C, H, W); no function changes its inputs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from darkpy import graph, ops
-from darkpy.graph import Array, Arrays, Layer, Window
+from darkpy.graph import Array, Arrays, Layer, LayerArrays, Window
 from darkpy.graph.activations import ACTIVATIONS, logistic
 from darkpy.graph.folding import affine
 from darkpy.graph.padding import pad
 from darkpy.vision.probabilities import softmax, tree_softmax
-
-Stored = Mapping[str, Array]
 
 
 def run_layer(layer: Layer, inputs: list[Array], arrays: Arrays) -> Array:
@@ -32,14 +30,14 @@ def pad_input(x: Array, window: Window, mode: str = "CONSTANT", value: float = 0
     return pad(x, ((0, 0), (top, bottom), (left, right)), mode, constant_values=value)
 
 
-def local(layer: graph.Local, stored: Stored, x: Array) -> Array:
+def local(layer: graph.Local, stored: LayerArrays, x: Array) -> Array:
     patches = ops.im2row(pad_input(x, layer.window), layer.window.size, layer.window.stride)  # (cells, K)
     weights = stored["weights"].reshape(len(patches), layer.filters, -1)
     products: Array = weights @ np.ascontiguousarray(patches)[:, :, None]  # (cells, filters, 1)
     return products.T.reshape(layer.shape) + stored["bias"]
 
 
-def batch_norm(layer: graph.BatchNorm, stored: Stored, x: Array) -> Array:
+def batch_norm(layer: graph.BatchNorm, stored: LayerArrays, x: Array) -> Array:
     gain, shift = affine(stored)
     return x * gain[:, None, None] + shift[:, None, None]
 
@@ -51,7 +49,7 @@ def reduce_windows(combine: Callable[[Array, Array], Array], padded: Array, wind
     return reduce(combine, ops.windows(columns, (1, width), (1, across))[:, 0].swapaxes(0, 1))
 
 
-def pool(layer: graph.Pool, stored: Stored, x: Array) -> Array:
+def pool(layer: graph.Pool, stored: LayerArrays, x: Array) -> Array:
     if not layer.mean:
         return reduce_windows(np.maximum, pad_input(x, layer.window, value=-np.inf), layer.window)
     ones = np.ones_like(x[:1])
@@ -59,11 +57,11 @@ def pool(layer: graph.Pool, stored: Stored, x: Array) -> Array:
     return sums / cells
 
 
-def channel_pool(layer: graph.ChannelPool, stored: Stored, x: Array) -> Array:
+def channel_pool(layer: graph.ChannelPool, stored: LayerArrays, x: Array) -> Array:
     return np.stack([x[first :: layer.channels].max(axis=0) for first in range(layer.channels)])
 
 
-def route(layer: graph.Route, stored: Stored, *inputs: Array) -> Array:
+def route(layer: graph.Route, stored: LayerArrays, *inputs: Array) -> Array:
     parts = [x[part] for x, part in zip(inputs, layer.slices, strict=True)]
     return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
@@ -73,7 +71,7 @@ def in_proportion(shares: Array) -> Array:
     return shares / (total + 1e-4)
 
 
-def shortcut_weights(layer: graph.Shortcut, stored: Stored) -> Array:
+def shortcut_weights(layer: graph.Shortcut, stored: LayerArrays) -> Array:
     """(inputs, C or 1, 1, 1): what each input is multiplied by."""
     weights = stored.get("weights", np.ones((len(layer.inputs), 1), np.float32))[:, :, None, None]
     if not layer.weights_each or layer.normalization == "none":
@@ -90,7 +88,7 @@ def overlap(shape: graph.Shape, other: graph.Shape) -> list[tuple[slice, ...]]:
     return [np.s_[:channels, : height * step : step, : width * step : step] for step in steps]
 
 
-def shortcut(layer: graph.Shortcut, stored: Stored, x: Array, *others: Array) -> Array:
+def shortcut(layer: graph.Shortcut, stored: LayerArrays, x: Array, *others: Array) -> Array:
     weights = shortcut_weights(layer, stored)
     total: Array = x * weights[0]
     for other, source, weight in zip(others, layer.inputs[1:], weights[1:], strict=True):
@@ -101,14 +99,14 @@ def shortcut(layer: graph.Shortcut, stored: Stored, x: Array, *others: Array) ->
     return total
 
 
-def upsample(layer: graph.Upsample, stored: Stored, x: Array) -> Array:
+def upsample(layer: graph.Upsample, stored: LayerArrays, x: Array) -> Array:
     if layer.stride > 0:
         return (x * layer.scale).repeat(layer.stride, axis=2).repeat(layer.stride, axis=1)
     block = (-layer.stride, -layer.stride)
     return reduce_windows(np.add, x, Window(block, block)) * layer.scale
 
 
-def reorg(layer: graph.Reorg, stored: Stored, x: Array) -> Array:
+def reorg(layer: graph.Reorg, stored: LayerArrays, x: Array) -> Array:
     s = layer.stride
     c, h, w = layer.shape if layer.reverse else layer.source  # the shallow side
     # YOLOv2's version views its buffer with the wrong shape, and its weights were trained that way.
@@ -118,13 +116,13 @@ def reorg(layer: graph.Reorg, stored: Stored, x: Array) -> Array:
     return x.reshape(c, h, s, w, s).transpose(2, 4, 0, 1, 3).reshape(layer.shape)
 
 
-def crop(layer: graph.Crop, stored: Stored, x: Array) -> Array:
+def crop(layer: graph.Crop, stored: LayerArrays, x: Array) -> Array:
     top, left = (x.shape[1] - layer.height) // 2, (x.shape[2] - layer.width) // 2
     middle = x[:, top : top + layer.height, left : left + layer.width]
     return 2 * middle - 1 if layer.adjust else middle
 
 
-def normalize(layer: graph.Normalize, stored: Stored, x: Array) -> Array:
+def normalize(layer: graph.Normalize, stored: LayerArrays, x: Array) -> Array:
     if layer.method == "l2norm":
         lengths: Array = np.maximum(np.linalg.norm(x, axis=0), np.finfo(np.float32).tiny)
         return x / lengths
@@ -135,12 +133,12 @@ def normalize(layer: graph.Normalize, stored: Stored, x: Array) -> Array:
     return in_proportion(shares)
 
 
-def softmax_layer(layer: graph.Softmax, stored: Stored, x: Array) -> Array:
+def softmax_layer(layer: graph.Softmax, stored: LayerArrays, x: Array) -> Array:
     runs = x.reshape(1 if layer.tree else layer.groups, -1) / layer.temperature
     return (tree_softmax(runs, layer.tree) if layer.tree else softmax(runs)).reshape(layer.shape)
 
 
-def yolo(layer: graph.Yolo, stored: Stored, x: Array) -> Array:
+def yolo(layer: graph.Yolo, stored: LayerArrays, x: Array) -> Array:
     """What a layer that reads a head sees: the values after the sigmoids and before the anchors."""
     slots = x.reshape(len(layer.anchors), -1, *x.shape[1:])
     seen: Array = slots.copy() if layer.new_coords else logistic(np, slots)

@@ -7,12 +7,12 @@ import numpy as np
 
 from darkpy import graph, ops
 from darkpy.convert.onnx.tensor import Tensor
-from darkpy.graph import Arrays, Layer, Tree, Window
+from darkpy.graph import Arrays, Layer, LayerArrays, Tree, Window
 from darkpy.graph.activations import ACTIVATIONS
 from darkpy.graph.folding import folded
 from darkpy.graph.padding import pad
 from darkpy.paths import layers as numpy_layers
-from darkpy.paths.layers import Stored, in_proportion, overlap, shortcut_weights
+from darkpy.paths.layers import in_proportion, overlap, shortcut_weights
 
 # The spellings that runtimes recognise and fuse. Every other activation is written from its formula.
 FUSED: dict[str, Callable[[Tensor], Tensor]] = {
@@ -54,14 +54,14 @@ def pad_input(x: Tensor, window: Window, mode: str = "CONSTANT", value: float = 
 
 def convolution(layer: graph.Conv, arrays: Arrays, x: Tensor) -> Tensor:
     window = layer.window
-    if any(window.padding) and (layer.pad_mode != "CONSTANT" or layer.pad_value):
+    if not layer.pads_with_zeros:
         x = pad_input(x, window, layer.pad_mode, layer.pad_value)
         window = window._replace(padding=(0, 0, 0, 0))
     settings = {"group": layer.groups, "dilations": [window.dilation] * 2, **sliding(window)}
     return x.writer.node("Conv", layer.shape, x, *folded(layer, arrays), **settings)
 
 
-def local(layer: graph.Local, stored: Stored, x: Tensor) -> Tensor:
+def local(layer: graph.Local, stored: LayerArrays, x: Tensor) -> Tensor:
     x = pad_input(x, layer.window)
     places: Any = np.arange(np.prod(x.shape)).reshape(x.shape)
     windows = ops.windows(places, layer.window.size, layer.window.stride).transpose(3, 4, 0, 1, 2)
@@ -72,23 +72,23 @@ def local(layer: graph.Local, stored: Stored, x: Tensor) -> Tensor:
     return products.transpose(2, 1, 0).reshape(layer.shape) + stored["bias"]
 
 
-def pool(layer: graph.Pool, stored: Stored, x: Tensor) -> Tensor:
+def pool(layer: graph.Pool, stored: LayerArrays, x: Tensor) -> Tensor:
     if layer.kind == "avgpool":
         return x.writer.node("GlobalAveragePool", layer.shape, x)
     return x.writer.node("AveragePool" if layer.mean else "MaxPool", layer.shape, x, **sliding(layer.window))
 
 
-def channel_pool(layer: graph.ChannelPool, stored: Stored, x: Tensor) -> Tensor:
+def channel_pool(layer: graph.ChannelPool, stored: LayerArrays, x: Tensor) -> Tensor:
     channels = np.arange(x.shape[0] + -x.shape[0] % layer.channels)  # a short last round repeats the first
     rounds = x.take(np.where(channels < x.shape[0], channels, channels % layer.channels), 0)
     return rounds.reshape(-1, layer.shape.size).max(0).reshape(layer.shape)
 
 
-def route(layer: graph.Route, stored: Stored, *inputs: Tensor) -> Tensor:
+def route(layer: graph.Route, stored: LayerArrays, *inputs: Tensor) -> Tensor:
     return inputs[0].writer.concatenate([x[part] for x, part in zip(inputs, layer.slices, strict=True)])
 
 
-def shortcut(layer: graph.Shortcut, stored: Stored, x: Tensor, *others: Tensor) -> Tensor:
+def shortcut(layer: graph.Shortcut, stored: LayerArrays, x: Tensor, *others: Tensor) -> Tensor:
     weights = shortcut_weights(layer, stored)
     total: Tensor = x * weights[0]
     for other, source, weight in zip(others, layer.inputs[1:], weights[1:], strict=True):
@@ -103,14 +103,14 @@ def shortcut(layer: graph.Shortcut, stored: Stored, x: Tensor, *others: Tensor) 
     return total
 
 
-def upsample(layer: graph.Upsample, stored: Stored, x: Tensor) -> Tensor:
+def upsample(layer: graph.Upsample, stored: LayerArrays, x: Tensor) -> Tensor:
     if (s := layer.stride) < 0:
         means = x.writer.node("AveragePool", layer.shape, x, **sliding(Window((-s, -s), (-s, -s))))
         return means * (s * s * layer.scale)
     return x.writer.node("Resize", layer.shape, x * layer.scale, "", [1, 1, s, s], mode="nearest")
 
 
-def normalize(layer: graph.Normalize, stored: Stored, x: Any) -> Any:
+def normalize(layer: graph.Normalize, stored: LayerArrays, x: Any) -> Any:
     if layer.method == "l2norm":
         return x / x.writer.maximum((x * x).sum(0).apply("Sqrt"), np.finfo(np.float32).tiny)
     if layer.method == "normalize_channels":
@@ -125,12 +125,12 @@ def among_siblings(op: str, x: Tensor, tree: Tree | None) -> Tensor:
     return x.writer.concatenate([run.apply(op, axis=2) for run in runs], 1)
 
 
-def softmax(layer: graph.Softmax, stored: Stored, x: Tensor) -> Tensor:
+def softmax(layer: graph.Softmax, stored: LayerArrays, x: Tensor) -> Tensor:
     runs = x.reshape(1 if layer.tree else layer.groups, -1) / layer.temperature
     return among_siblings("Softmax", runs, layer.tree).reshape(layer.shape)
 
 
-def yolo(layer: graph.Yolo, stored: Stored, x: Tensor) -> Tensor:
+def yolo(layer: graph.Yolo, stored: LayerArrays, x: Tensor) -> Tensor:
     slots = x.reshape(len(layer.anchors), -1, x.shape[1] * x.shape[2])
     seen = slots if layer.new_coords else slots.apply("Sigmoid")
     xy = layer.scale_xy * seen[:, :2] - (layer.scale_xy - 1) / 2
