@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from darkpy.graph import Conv, Graph, Layer, Pool, Route, Shape, Shortcut, Window
+from darkpy.graph.base import record
 
 
 class Job(NamedTuple):
@@ -23,6 +24,7 @@ class Job(NamedTuple):
         return window._replace(padding=(0, 0, 0, 0)) if isinstance(self.inputs[0], Pad) else window
 
 
+@record
 class Pad(Layer):
     """Padding that a border of zeros cannot give, as a layer of its own."""
 
