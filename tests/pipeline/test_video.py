@@ -32,11 +32,12 @@ def sees_red(tmp_path, monkeypatch):
     monkeypatch.setattr(darkpy.Model, "detect", detect)
 
 
-def film(name, times=EVEN, size=(64, 48), rotation=0, **muxing):
+def film(name, times=EVEN, size=(64, 48), rotation=0, title="", **muxing):
     """Grey, with a red corner in frame 5."""
     with av.open(f"file:{name}", "w", container_options=muxing) as container:
         stream = container.add_stream("libx264", 8, width=size[0], height=size[1], pix_fmt="yuv444p")
         stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        container.metadata["title"] = stream.metadata["title"] = title
         if rotation:
             stream.set_display_rotation(rotation)
         for number, time in enumerate(times):
@@ -81,6 +82,14 @@ def test_times_are_even_where_the_container_has_no_order_of_showing(name):
     assert [frame.time for frame in darkpy.frames(film(name))] == EVEN
 
 
+@pytest.mark.parametrize("name", ["v.mp4", "v.mkv", "v.avi"])
+def test_a_title_that_is_not_utf8_does_no_harm(name):
+    clip = Path(film(name, title="Caf? cr?me"))
+    assert b"Caf? cr?me" in clip.read_bytes()
+    clip.write_bytes(clip.read_bytes().replace(b"Caf? cr?me", "Café crème".encode("latin-1")))
+    assert [frame.time for frame in darkpy.frames(name)] == EVEN
+
+
 def test_the_first_frame_alone_can_be_drawn():
     run(film("v.mp4"), "--save=out", "--every=1000000")
     assert len(list(darkpy.frames("out/v.mp4"))) == 1
@@ -110,6 +119,12 @@ def test_bad_videos_are_reported_and_the_rest_go_on():
     result = run("text.mp4", "cut.mp4", "v.mp4", status=1)
     assert [line.split(": ")[1] for line in result.stderr.splitlines()] == ["text.mp4", "cut.mp4"]
     assert result.stdout.count('"v.mp4"') == 10
+
+
+def test_an_unknown_codec_is_named_as_the_cause():
+    clip = Path(film("v.mkv"))
+    clip.write_bytes(clip.read_bytes().replace(b"V_MPEG4/ISO/AVC", b"V_MPEG9/ISO/XYZ"))
+    assert "v.mkv: FFmpeg has no decoder" in run("v.mkv", status=1).stderr
 
 
 def test_a_stream_is_read_without_showing_its_password(tmp_path):

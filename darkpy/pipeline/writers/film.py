@@ -27,19 +27,20 @@ class Film:
             self.container = av.open(f"file:{path}", "w", container_options=MUXING)
             self.container.metadata["comment"] = comment
             self.stream = self.container.add_stream("libx264", rate.limit_denominator(10_000), ENCODING)
-        self.stream.width, self.stream.height = width, height
-        self.stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # which needs even sides
-        self.stream.time_base = self.stream.codec_context.time_base = TICK
-        self.stream.codec_context.sample_aspect_ratio = timing.aspect
-        self.stream.thread_type = "AUTO"
+        self.encoder = self.stream.codec_context
+        self.encoder.width, self.encoder.height = width, height
+        self.encoder.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # which needs even sides
+        self.stream.time_base = self.encoder.time_base = TICK
+        self.encoder.sample_aspect_ratio = timing.aspect
+        self.encoder.thread_type = "AUTO"
         self.duration = round(1 / rate / TICK)
 
     def add(self, pixels: Pixels, timing: Timing) -> None:
         picture = converter.reformat(
             av.VideoFrame.from_numpy_buffer(pixels, "rgb24"),
-            self.stream.width,
-            self.stream.height,
-            self.stream.pix_fmt,
+            self.encoder.width,
+            self.encoder.height,
+            self.encoder.pix_fmt,
             dst_colorspace=Colorspace.ITU601,
             dst_color_range=ColorRange.MPEG,
         )
