@@ -3,16 +3,16 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
-import onnxruntime
 import pytest
 from helpers import DETECTOR, net, noise, write_model
 
 import darkpy
 from darkpy import DarkpyError
 from darkpy.convert import convert_model
-from darkpy.convert.onnx import decoded, layers
 from darkpy.graph.activations import ACTIVATIONS
+
+onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+from darkpy.convert.onnx import decoded, layers  # noqa: E402
 
 CONV = "[convolutional] filters=8 size=3 pad=1 activation=linear "
 ANCHORS = "num=2 anchors=3,4,5,2 classes=5 "
