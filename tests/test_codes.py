@@ -15,7 +15,7 @@ from darkpy.loading.registry import KNOWN
 from darkpy.paths import PATHS
 
 SAMPLE = Path(__file__).parents[1] / "docs/sample.jpg"
-TRUTH = {"qr": (448, 169, 613, 334), "barcode": (197, 259, 419, 366)}  # as scripts/codes_sample.py prints
+TRUTH = {"qr": (448, 169, 613, 334), "barcode": (197, 259, 419, 366)}  # as scripts/codes/sample.py prints
 CODES = KNOWN["codes"]
 
 

@@ -4,7 +4,7 @@ from random import Random
 
 import cv2
 import numpy as np
-from codes_artwork import (
+from artwork import (
     BARCODE,
     DECOY,
     QR,

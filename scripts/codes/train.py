@@ -10,7 +10,7 @@ import click
 import cv2
 import numpy as np
 import torch
-from codes_scenes import Code, scene
+from scenes import Code, scene
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional

@@ -5,8 +5,8 @@ from random import Random
 
 import cv2
 import numpy as np
-from codes_artwork import FONTS, encode, enlarged, font, noise, tinted
-from codes_scenes import bounds
+from artwork import FONTS, encode, enlarged, font, noise, tinted
+from scenes import bounds
 from PIL import Image, ImageDraw
 
 SIZE = 1600, 1000  # twice the result's, for smooth edges
@@ -56,7 +56,7 @@ def main() -> None:
     view = put(picture, sticker(), 6, 2)
     picture *= cv2.resize(np.float32([[1, 0.97], [0.95, 0.85]]), SIZE)[..., None]
     image = Image.fromarray(np.uint8(picture.clip(0, 255))).reduce(2)
-    image.save(Path(__file__).parents[1] / "docs/sample.jpg", quality=90)
+    image.save(Path(__file__).parents[2] / "docs/sample.jpg", quality=90)
     for name, (x1, y1, x2, y2) in PLACES.items():
         print(name, (bounds(np.float32([(x1, y1), (x2, y1), (x1, y2), (x2, y2)]), view) / 2).round())
 
