@@ -1,5 +1,5 @@
 """The fused path: a graph becomes a plan of generated vector kernels over one arena of memory.
 
-Planning (`fusion`, `storage`, `steps`, `choice`, `chaining`, `plan`) and generating (`values`, `vector`,
-`kernels`, `scheduler`) are plain Python. Only `compiler` needs LLVM. `engine`, `workspace` and `team` run it.
+`plan` chooses kernels and places tensors, `kernels` write their code through the vector layer in `ir`, and
+`runtime` compiles and runs it. Only `runtime` needs LLVM. docs/architecture.md has a glossary.
 """

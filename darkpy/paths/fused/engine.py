@@ -8,20 +8,18 @@ from timeit import repeat
 
 import numpy as np
 
-from darkpy.graph import Array, Arrays, Conv, Graph, Shape
-from darkpy.graph.folding import affine, conv_arrays
+from darkpy.graph import Array, Arrays, Graph, Shape
 from darkpy.paths.blas import blas_threads
 from darkpy.paths.engine import Engine, Trace
 from darkpy.paths.fused.kernels.base import Layout
-from darkpy.paths.fused.kernels.convolution import Convolution
 from darkpy.paths.fused.kernels.peak import Peak
-from darkpy.paths.fused.kernels.picture import PIXEL, sample_table
+from darkpy.paths.fused.kernels.read_input import PIXEL, sample_table
 from darkpy.paths.fused.plan import plan
 from darkpy.paths.fused.plan.fusion import Pad
 from darkpy.paths.fused.plan.steps import Step
 from darkpy.paths.fused.runtime import memory
 from darkpy.paths.fused.runtime.compiler import Code, host
-from darkpy.paths.fused.runtime.scheduler import STEP_WORDS
+from darkpy.paths.fused.runtime.scheduler import STEP_COLUMNS
 from darkpy.paths.fused.runtime.team import Team
 from darkpy.paths.fused.runtime.workspace import Bound, Workspace
 from darkpy.paths.fused.target import Target
@@ -43,15 +41,11 @@ class Fused(Engine):
 
     def _pack(self) -> Array:
         """Every kernel's constants, one after another in the order that a pass reads them."""
-        steps = [(step.layers, step.kernel.stages) for step in self.plan.steps if step.kernel]
-        stages = [stage for layers, kernels in steps for stage in zip(layers, kernels, strict=True)]
-        packed = room = memory.zeros(sum(kernel.packed for _, kernel in stages))
+        packed = memory.zeros(self.plan.packed_starts[-1])
         with blas_threads(1):
-            for layer, kernel in stages:
-                if isinstance(kernel, Convolution) and isinstance(layer, Conv):
-                    stored = conv_arrays(layer, self.arrays)
-                    kernel.pack(stored["weights"].reshape(layer.kernel), *affine(stored), room)
-                    room = room[kernel.packed :]
+            for step, start in zip(self.plan.steps, self.plan.packed_starts, strict=False):
+                if step.kernel:
+                    step.kernel.pack(step.layers, self.arrays, packed[start : start + step.kernel.packed])
         return packed
 
     def _start_afresh(self) -> None:
@@ -62,7 +56,7 @@ class Fused(Engine):
 
     @contextmanager
     def _workspace(self) -> Iterator[Workspace]:
-        if self._process != os.getpid():  # a fork keeps neither the helpers nor whoever held a turn
+        if self._process != os.getpid():  # a forked child has no helper threads, and a turn may be taken
             self._start_afresh()
         with self._turns:
             try:
@@ -128,6 +122,6 @@ class Fused(Engine):
         kernel = Peak(extent, extent)
         code = Code([kernel], self.target)
         team = Team(code, self.threads, kernel.scratch)
-        row = np.array([code.kernels[kernel], kernel.units, 1] + [0] * STEP_WORDS, np.int64)
+        row = np.array([code.kernels[kernel], kernel.units, 1] + [0] * STEP_COLUMNS, np.int64)
         seconds = min(repeat(lambda: team.run(row.ctypes.data, 1), repeat=20, number=1))
         return kernel.multiplied / seconds / 1e9

@@ -13,18 +13,21 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import DETECTOR, build, graph_of, net, noise, write_model
 
+import darkpy
+from darkpy.paths.fused.kernels.elementwise import Combine
 from darkpy.paths.fused.plan import plan
 from darkpy.paths.fused.runtime import cache
 from darkpy.paths.fused.target import describe
 from darkpy.system import usable_cpus
 
 pytest.importorskip("llvmlite")
-from darkpy.paths.fused.runtime.compiler import assemble
+from darkpy.paths.fused.runtime.compiler import object_file
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals or file modes")
 EVERY_KERNEL = net(
@@ -60,6 +63,16 @@ def test_eight_threads_on_one_model_get_the_serial_bits(threads):
     with ThreadPoolExecutor(8) as pool:
         for got, want in zip(pool.map(model.forward, inputs * 8), serial * 8, strict=True):
             np.testing.assert_array_equal(got[0], want)
+
+
+@pytest.mark.parametrize("constants", [3, 16])
+def test_any_kernel_may_have_constants(tmp_path, monkeypatch, constants):
+    monkeypatch.setenv("DARKPY_CACHE", str(tmp_path))
+    cfg = net((8, 6, 6), "[conv] filters=8 [sam] from=-1 [conv] filters=9 [upsample] [conv] filters=5")
+    monkeypatch.setattr(Combine, "packed", constants, raising=False)
+    monkeypatch.setattr(Combine, "pack", lambda self, layers, arrays, out: out.fill(np.nan), raising=False)
+    x = noise(8, 6, 6)
+    np.testing.assert_allclose(build(cfg, "fused").forward(x), build(cfg).forward(x), atol=1e-5)
 
 
 def test_a_pickled_model_gives_the_same_bits():
@@ -119,10 +132,41 @@ def test_idle_helpers_sleep():
 
 def test_helpers_end_with_their_model():
     gc.collect()
-    before = len(helpers())
+    before = set(helpers())
     for _ in range(100):
         build(DETECTOR, "fused", threads=3).forward(noise(3, 32, 32))
-    assert len(helpers()) == before
+    for thread in set(helpers()) - before:
+        thread.join(60)
+    assert set(helpers()) <= before
+
+
+def test_a_model_can_be_collected_while_threading_holds_its_lock(tmp_path):
+    program = """
+import threading
+with threading._active_limbo_lock:  # as in threading.enumerate(), where the collector may run
+    del model
+print("done")
+"""
+    assert output(python(tmp_path, program)) == ("done", 0)
+
+
+@posix
+def test_a_fork_while_another_thread_loads_models(tmp_path):
+    program = """
+import os, signal, threading, time
+def work():
+    return darkpy.load(sys.argv[1], path="fused", threads=2).forward(x)[0]
+threading.Thread(target=lambda: [work() for _ in iter(int, 1)], daemon=True).start()
+for i in range(30):
+    time.sleep(0.001 * i)
+    if (child := os.fork()) == 0:
+        signal.alarm(100)
+        os._exit(int(not np.array_equal(work(), first)))
+    assert os.waitpid(child, 0)[1] == 0
+print("done", flush=True)
+os._exit(0)
+"""
+    assert output(python(tmp_path, program)) == ("done", 0)
 
 
 def test_memory_is_flat_over_ten_thousand_calls():
@@ -174,7 +218,7 @@ def test_the_default_threads_respect_quota_and_affinity(tmp_path, monkeypatch, f
 )
 def test_kernels_assemble_for_other_processors(triple, cpu, features, machine):
     other = describe(triple, cpu, features)
-    code = assemble([step.kernel for step in plan(graph_of(EVERY_KERNEL), other, 2).steps], other)
+    code = object_file([step.kernel for step in plan(graph_of(EVERY_KERNEL), other, 2).steps], other)
     assert code[:4] == b"\x7fELF"
     assert code[18] == machine
 
@@ -231,6 +275,17 @@ def test_code_that_others_could_have_written_is_not_run(compiles, tmp_path, open
     assert entry.stat().st_mode & 0o077 == 0
     entry.chmod(0o777)
     assert compiles()
+
+
+def test_the_key_covers_every_module_of_the_package(tmp_path):
+    shutil.copytree(Path(darkpy.__file__).parent, tmp_path / "darkpy", ignore=shutil.ignore_patterns("*.pyc"))
+    command = [sys.executable, "-c", "from darkpy.paths.fused.runtime import cache; print(cache.key(''))"]
+    keys = set()
+    for name in "errors.py", "limits.py", "graph/activations.py":
+        with (tmp_path / "darkpy" / name).open("a") as file:
+            file.write("# changed\n")
+        keys.add(subprocess.check_output(command, cwd=tmp_path))
+    assert len(keys) == 3
 
 
 def test_the_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):

@@ -17,8 +17,8 @@ from darkpy.paths.fused.kernels.convolution import Finish
 from darkpy.paths.fused.kernels.depthwise import Depthwise
 from darkpy.paths.fused.kernels.direct import Direct
 from darkpy.paths.fused.kernels.elementwise import Combine
-from darkpy.paths.fused.kernels.picture import Picture, sample_table
 from darkpy.paths.fused.kernels.pooling import Pooling
+from darkpy.paths.fused.kernels.read_input import ReadInput, sample_table
 from darkpy.paths.fused.kernels.transpose import Transpose
 from darkpy.paths.fused.kernels.winograd.kernel import Winograd
 from darkpy.paths.fused.kernels.winograd.lean import LeanWinograd
@@ -91,7 +91,7 @@ def check(kind, lanes, shape, filters, window, *tiling, groups=1, finish=None, r
     gain, bias = noise(2, filters, seed=3) / math.sqrt(weights[0].size)
     packed = Guarded(kernel.packed)
     packed.inside[:] = 0
-    kernel.pack(weights, gain, bias, packed.inside)
+    kernel.pack_filters(weights, gain, bias, packed.inside)
     run(kernel, source, out, added, packed=packed)
 
     sums = plain_convolution(source.padded, weights, window, full, groups)
@@ -200,7 +200,7 @@ def test_transpose_both_ways(lanes, shape):
 def test_the_input_from_planes_and_from_pixels(lanes, shape):
     planes, out = Guarded(math.prod(shape)), Tensor(shape, 4, SAME)
     planes.inside[:] = noise(math.prod(shape))
-    kernel = Picture(Layout.planar(Shape(*shape)), out.layout, lanes)
+    kernel = ReadInput(Layout.planar(Shape(*shape)), out.layout, lanes)
     run(kernel, planes, out, None)
     np.testing.assert_array_equal(out.values.ravel(), planes.inside)
 

@@ -186,8 +186,8 @@ class Ptr:
             return Ptr(self.fn, self.base, self.offset + floats)
         return Ptr(self.fn, self._step(self.base, floats.base), self.offset + floats.offset)
 
-    def word(self, index: Index) -> Ptr:
-        """The address of the 64-bit word at `index`."""
+    def entry(self, index: Index) -> Ptr:
+        """The address of entry `index` in a table of 64-bit integers or addresses."""
         return self + 2 * index
 
     def address(self) -> Int:

@@ -5,11 +5,13 @@ whole. The lanes past the last channel hold anything, and are never mixed into a
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import ClassVar, NamedTuple
 
 from darkpy import limits
-from darkpy.graph import Shape
+from darkpy.graph import Array, Arrays, Layer, Shape
 from darkpy.paths.fused.ir.values import Index, Int, Ptr
 from darkpy.paths.fused.ir.vector import Function
 
@@ -78,7 +80,11 @@ class Call(NamedTuple):
 
 @dataclass(frozen=True)
 class Kernel(ABC):
-    """Its work comes in units that may run in any order and at once. Neighbours share the most data."""
+    """The recipe for one generated function, for fixed shapes.
+
+    Its work is cut into numbered units. Threads call the function once for each unit, in any order and at
+    the same time. Units with neighbouring numbers should share the most data.
+    """
 
     family: ClassVar[str]
     source: Layout
@@ -113,12 +119,15 @@ class Kernel(ABC):
 
     @property
     def packed(self) -> int:
-        """Floats of constants."""
+        """Floats of constants, such as weights, that it reads at `Call.packed`."""
         return 0
+
+    def pack(self, layers: Sequence[Layer], arrays: Arrays, out: Array) -> None:  # noqa: B027
+        """Write those constants into `out`, which is zeros. `layers` has one layer for each stage."""
 
     @property
     def multiplied(self) -> int:
-        """The FLOPs that it really does in multiplying."""
+        """The multiplications and additions that its register tiles really do."""
         return 0
 
     @property
@@ -141,7 +150,7 @@ class Kernel(ABC):
     def function(self, symbol: str) -> Function:
         fn = Function(symbol, "ptr %addresses, i64 %unit, i64 %previous, ptr %scratch")
         addresses = Ptr(fn, "%addresses")
-        packed, source, out, *extras = (addresses.word(i).load_ptr() for i in range(3 + self.extras))
+        packed, source, out, *extras = (addresses.entry(i).load_ptr() for i in range(3 + self.extras))
         unit, previous, scratch = Int(fn, "%unit"), Int(fn, "%previous"), Ptr(fn, "%scratch")
         self.emit(Call(fn, unit, previous, scratch, packed, source, out, extras))
         return fn
@@ -149,7 +158,7 @@ class Kernel(ABC):
 
 @dataclass(frozen=True)
 class Wrapper(Kernel):
-    """A kernel made of others. Its units are those of its last stage."""
+    """A kernel made of others, its stages. It has the same units as the last of them."""
 
     family = "stages"
 
@@ -172,7 +181,16 @@ class Wrapper(Kernel):
 
     @property
     def packed(self) -> int:
-        return sum(stage.packed for stage in self.stages)
+        return self.packed_starts[-1]
+
+    @property
+    def packed_starts(self) -> list[int]:
+        """Where each stage's constants start among this kernel's, and then where they all end."""
+        return list(accumulate((round_up(stage.packed, LINE) for stage in self.stages), initial=0))
+
+    def pack(self, layers: Sequence[Layer], arrays: Arrays, out: Array) -> None:
+        for stage, layer, start in zip(self.stages, layers, self.packed_starts, strict=False):
+            stage.pack([layer], arrays, out[start : start + stage.packed])
 
     @property
     def multiplied(self) -> int:

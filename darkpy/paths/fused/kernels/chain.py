@@ -7,7 +7,7 @@ One that starts afresh computes them again.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from darkpy.paths.fused.ir.values import Index, greatest, known, least
 from darkpy.paths.fused.kernels.base import LINE, Call, Kernel, Layout, Wrapper, round_up
@@ -24,7 +24,7 @@ def ring_rows(stages: tuple[Kernel, ...]) -> list[int]:
 
 @dataclass(frozen=True)
 class Chain(Wrapper):
-    """Every stage but the last works by rows."""
+    """The last stage runs as usual. Before each of its units, the others compute the rows that it needs."""
 
     links: tuple[Kernel, ...]
     borders: tuple[Border, ...]  # around the tensors between them
@@ -57,15 +57,16 @@ class Chain(Wrapper):
         return spans
 
     def calls(self, call: Call) -> Iterator[tuple[Kernel, Call]]:
-        """Each stage, turned to the rings, with its own share of the call's addresses."""
+        """Each stage, changed to read and write the rings, with its own share of the call's addresses."""
         layouts, origins = [self.source, *self.rings, self.out], [call.source]
         for start, border in zip(self._starts, self.borders, strict=False):
             origins.append(call.scratch + start + border.sides[2] * border.out.pixel)
         origins.append(call.out)
+        extras = iter(call.extras)
         for i, stage in enumerate(self.stages):
-            own = call._replace(source=origins[i], out=origins[i + 1], extras=call.extras[: stage.extras])
+            own = call._replace(source=origins[i], out=origins[i + 1], extras=[*islice(extras, stage.extras)])
+            own = own._replace(packed=call.packed + self.packed_starts[i])
             yield replace(stage, source=layouts[i], out=layouts[i + 1]), own
-            call = call._replace(packed=call.packed + stage.packed, extras=call.extras[stage.extras :])
 
     def emit(self, call: Call) -> None:
         fn, (*producers, (last, last_call)) = call.fn, self.calls(call)

@@ -1,14 +1,16 @@
 """What the convolution kernels share: their arguments, the register tile, and what is done with a sum."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from darkpy.graph import Array, Window
+from darkpy.graph import Array, Arrays, Conv, Layer, Window
 from darkpy.graph.activations import ACTIVATIONS
+from darkpy.graph.folding import affine, conv_arrays
 from darkpy.paths.fused.ir.values import Index, Ptr, Vec
 from darkpy.paths.fused.ir.vector import Function, Sum
 from darkpy.paths.fused.kernels.base import LINE, Call, Kernel, Layout, ceil_div, round_up
@@ -87,7 +89,13 @@ class Convolution(Kernel):
     def packed(self) -> int:
         return self._bias_room + round_up(self.panels * self.panel_weights, LINE)
 
-    def pack(self, weights: Array, gain: Array, bias: Array, out: Array) -> None:
+    def pack(self, layers: Sequence[Layer], arrays: Arrays, out: Array) -> None:
+        (layer,) = layers
+        assert isinstance(layer, Conv)
+        stored = conv_arrays(layer, arrays)
+        self.pack_filters(stored["weights"].reshape(layer.kernel), *affine(stored), out)
+
+    def pack_filters(self, weights: Array, gain: Array, bias: Array, out: Array) -> None:
         """Lay (filters, C / groups, size, size) weights, times each filter's gain, in zeroed `out`."""
         out[: self.filters] = bias
         room = out[self._bias_room :][: self.panels * self.panel_weights]

@@ -11,9 +11,10 @@ from darkpy.paths.fused.kernels.direct import Direct
 
 @dataclass(frozen=True)
 class Gated(Direct):
-    """Its extra points at a floor. A row whose objectness never exceeds that gets nothing else computed.
+    """Computes a row's objectness first, and its other channels only if some objectness is high enough.
 
-    With a null extra, every row is computed. Its constants end with a second copy of the gates' filters.
+    Its extra is the address of one float, the floor: objectness at or below that cannot give a box. If the
+    address is null, every row is computed in full. Its constants end with a copy of the objectness filters.
     """
 
     gates: tuple[int, ...]  # the channels of objectness, at most a vector of them
@@ -33,10 +34,10 @@ class Gated(Direct):
     def packed(self) -> int:
         return super().packed + self.probe.packed
 
-    def pack(self, weights: Array, gain: Array, bias: Array, out: Array) -> None:
-        super().pack(weights, gain, bias, out)
+    def pack_filters(self, weights: Array, gain: Array, bias: Array, out: Array) -> None:
+        super().pack_filters(weights, gain, bias, out)
         gates = list(self.gates)
-        self.probe.pack(weights[gates], gain[gates], bias[gates], out[super().packed :])
+        self.probe.pack_filters(weights[gates], gain[gates], bias[gates], out[super().packed :])
 
     def emit(self, call: Call) -> None:
         fn, (floor,), shut = call.fn, call.extras, Counter(call.fn, 0)

@@ -11,7 +11,7 @@ TURNS = 50_000
 
 @dataclass(frozen=True)
 class Peak(Kernel):
-    """It touches only its scratch. Its output gives the lanes, as channels, and the units, as rows."""
+    """It touches only its scratch. The shape of `out` only sets its size: (lanes, units, 1)."""
 
     family = "peak"
 

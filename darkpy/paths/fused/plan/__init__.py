@@ -2,16 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from darkpy.graph import Graph, Layer, Region, Yolo
-from darkpy.paths.fused.kernels.base import Layout
+from darkpy.paths.fused.kernels.base import LINE, Layout, round_up
 from darkpy.paths.fused.kernels.border import Bordered
 from darkpy.paths.fused.kernels.direct import Direct
 from darkpy.paths.fused.kernels.gated import Gated
 from darkpy.paths.fused.kernels.transpose import Transpose
 from darkpy.paths.fused.plan.chaining import chained
-from darkpy.paths.fused.plan.fusion import jobs
+from darkpy.paths.fused.plan.fusion import operations
 from darkpy.paths.fused.plan.steps import FIRST_OUTPUT, Step, steps_for
 from darkpy.paths.fused.plan.storage import Buffer, View, allot, place
 from darkpy.paths.fused.target import Target
@@ -20,28 +21,31 @@ from darkpy.vision.decode import objectness_channels
 
 class Plan(NamedTuple):
     steps: list[Step]
-    views: dict[Layer, View]
-    offsets: dict[Buffer, int]
-    arena: int  # floats
+    views: dict[Layer, View]  # where each layer's tensor lies
+    offsets: dict[Buffer, int]  # where each buffer starts in the arena
+    arena: int  # its size; like all of these, in floats
+    packed_starts: list[int]  # where each step's constants start, and then where they all end
 
 
 def plan(graph: Graph, target: Target, threads: int) -> Plan:
-    work = jobs(graph)
+    work = operations(graph)
     views, wanted = place(work, target), defaultdict(list)
     for index, layer in enumerate(graph.outputs, FIRST_OUTPUT):
         wanted[layer].append(index)
 
     steps: list[Step] = []
-    for job in work:
-        if own := list(steps_for(job, views, target, threads)):
-            steps += [*own[:-1], own[-1]._replace(gives=job.result)]
-        for index in wanted[job.result]:
-            view = views[job.result]
-            copy = Transpose(view.layout, Layout.planar(job.result.shape), target.lanes)
-            steps.append(Step((job.result,), copy, (view, index)))
+    for operation in work:
+        if own := list(steps_for(operation, views, target, threads)):
+            steps += [*own[:-1], own[-1]._replace(gives=operation.result)]
+        for index in wanted[operation.result]:
+            view = views[operation.result]
+            copy = Transpose(view.layout, Layout.planar(operation.result.shape), target.lanes)
+            steps.append(Step((operation.result,), copy, (view, index)))
 
     steps = list(_with_borders(chained(_gated(steps, graph), target, threads), target))
-    return Plan(steps, views, *allot([[view.buffer for view in step.views] for step in steps]))
+    offsets, arena = allot([[view.buffer for view in step.views] for step in steps])
+    sizes = (round_up(step.kernel.packed, LINE) if step.kernel else 0 for step in steps)
+    return Plan(steps, views, offsets, arena, list(accumulate(sizes, initial=0)))
 
 
 def _gated(steps: list[Step], graph: Graph) -> list[Step]:

@@ -9,16 +9,16 @@ from darkpy.graph import Conv, Graph, Layer, Pool, Route, Shape, Shortcut, Windo
 from darkpy.graph.base import record
 
 
-class Job(NamedTuple):
-    """The work that gives the tensor of `result`."""
+class Operation(NamedTuple):
+    """One layer's work, together with that of any layer that is fused into it."""
 
     layer: Layer
     inputs: tuple[Layer, ...]
-    result: Layer  # the layer itself, or the shortcut or pool that a convolution takes in
+    result: Layer  # whose tensor it gives: the layer's own, or that of a fused shortcut or pool
 
     @property
     def window(self) -> Window:
-        """A convolution's, less any padding that its input has already."""
+        """A convolution's window, without its padding if a Pad layer has added that already."""
         assert isinstance(self.layer, Conv)
         window = self.layer.window
         return window._replace(padding=(0, 0, 0, 0)) if isinstance(self.inputs[0], Pad) else window
@@ -60,12 +60,12 @@ def halves(layer: Layer) -> bool:
     return layer.window.size == layer.window.stride == (2, 2) and layer.window.padding[0] == 0
 
 
-def jobs(graph: Graph) -> list[Job]:
-    """The jobs in order, the Input's first."""
+def operations(graph: Graph) -> list[Operation]:
+    """The operations in order, the Input's first."""
     layers = graph.needed_for(graph.outputs)
     readers = Counter([source for layer in layers for source in layer.inputs] + graph.outputs)
     same = originals(layers)
-    found: dict[Layer, Job] = {}
+    found: dict[Layer, Operation] = {}
     pooled: dict[Layer, Pool] = {}  # the latest centred pool of each tensor
 
     def sole_convolution(layer: Layer) -> list[Layer]:
@@ -76,18 +76,18 @@ def jobs(graph: Graph) -> list[Job]:
         return way if readers[way[-1]] == 1 and isinstance(way[-1], Conv) else []
 
     for layer in layers:
-        job = Job(layer, layer.inputs, layer)
+        operation = Operation(layer, layer.inputs, layer)
         if isinstance(layer, Conv) and not _pads_with_zeros(layer):
             padded = Pad(number=layer.number, kind="pad", inputs=layer.inputs, conv=layer)
-            found[padded] = Job(padded, layer.inputs, padded)
-            job = Job(layer, (padded,), layer)
+            found[padded] = Operation(padded, layer.inputs, padded)
+            operation = Operation(layer, (padded,), layer)
         elif (halves(layer) or _adds_one_tensor(layer)) and (way := sole_convolution(layer)):
             conv = [found.pop(step) for step in way][-1]
-            job = Job(conv.layer, conv.inputs + layer.inputs[1:], layer)
+            operation = Operation(conv.layer, conv.inputs + layer.inputs[1:], layer)
         elif isinstance(layer, Pool) and _is_centred(layer):
             source = same.get(layer.inputs[0], layer.inputs[0])
-            job, pooled[source] = _cascade(layer, pooled.get(source)), layer
-        found[layer] = job
+            operation, pooled[source] = _cascade(layer, pooled.get(source)), layer
+        found[layer] = operation
     return list(found.values())
 
 
@@ -110,9 +110,11 @@ def _is_centred(pool: Pool) -> bool:
     return not pool.mean and pool.window.size[0] % 2 == 1 and pool.window == _centred(pool.window.size[0])
 
 
-def _cascade(pool: Pool, earlier: Pool | None) -> Job:
+def _cascade(pool: Pool, earlier: Pool | None) -> Operation:
     """A maximum over 9 is one over 5 of one over 5. So a wide pool starts from a narrower one's result."""
     if not earlier or earlier.window.size >= pool.window.size:
-        return Job(pool, pool.inputs, pool)
+        return Operation(pool, pool.inputs, pool)
     window = _centred(pool.window.size[0] - earlier.window.size[0] + 1)
-    return Job(Pool(number=pool.number, kind=pool.kind, inputs=(earlier,), window=window), (earlier,), pool)
+    return Operation(
+        Pool(number=pool.number, kind=pool.kind, inputs=(earlier,), window=window), (earlier,), pool
+    )

@@ -1,4 +1,4 @@
-"""The kernels that do each job, and the memory that each of them works on."""
+"""The kernels that do each operation, and the memory that each of them works on."""
 
 from collections.abc import Iterator
 from itertools import accumulate
@@ -8,16 +8,17 @@ from darkpy.graph import Conv, Input, Layer, Pool, Product, Route, Upsample
 from darkpy.paths.fused.kernels.base import MOST_EXTRAS, Kernel, Layout
 from darkpy.paths.fused.kernels.convolution import Finish
 from darkpy.paths.fused.kernels.elementwise import Combine
-from darkpy.paths.fused.kernels.picture import PIXEL, Picture
 from darkpy.paths.fused.kernels.pooling import Pooling
+from darkpy.paths.fused.kernels.read_input import PIXEL, ReadInput
 from darkpy.paths.fused.kernels.transpose import Transpose
 from darkpy.paths.fused.plan.choice import Task, choose
-from darkpy.paths.fused.plan.fusion import Job, is_plain_sum, is_view
+from darkpy.paths.fused.plan.fusion import Operation, is_plain_sum, is_view
 from darkpy.paths.fused.plan.storage import View
 from darkpy.paths.fused.target import Target
 
-# In place of a view, a number stands for one of the arrays that the caller brings.
-INPUT, SAMPLES, FIRST_OUTPUT = range(3)  # after the outputs comes a floor for each head
+# In place of a view, a number stands for one of the arrays that the caller brings: the input, the table
+# that says how to resize it, each output, and then each head's objectness floor (see `Gated`).
+INPUT, SAMPLES, FIRST_OUTPUT = range(3)
 
 
 class Step(NamedTuple):
@@ -31,8 +32,12 @@ class Step(NamedTuple):
         return [tensor for tensor in self.tensors if isinstance(tensor, View)]
 
 
-def steps_for(job: Job, views: dict[Layer, View], target: Target, threads: int) -> Iterator[Step]:
-    layer, sources, out = job.layer, [views[source] for source in job.inputs], views[job.result]
+def steps_for(operation: Operation, views: dict[Layer, View], target: Target, threads: int) -> Iterator[Step]:
+    layer, sources, out = (
+        operation.layer,
+        [views[source] for source in operation.inputs],
+        views[operation.result],
+    )
 
     def step(kernel: Kernel | None, parts: list[View] = sources, to: View = out) -> Step:
         return Step((layer,), kernel, (parts[0], to, *parts[1:]))
@@ -48,19 +53,19 @@ def steps_for(job: Job, views: dict[Layer, View], target: Target, threads: int) 
     if isinstance(layer, Input):
         planes = Layout.planar(layer.shape)
         if out.channels <= PIXEL:
-            yield Step((layer,), Picture(planes, out.layout, target.lanes), (INPUT, out, SAMPLES))
+            yield Step((layer,), ReadInput(planes, out.layout, target.lanes), (INPUT, out, SAMPLES))
         else:
             yield Step((layer,), Transpose(planes, out.layout, target.lanes), (INPUT, out))
     elif isinstance(layer, Conv):
-        finish = Finish(layer.activation, pool=2 if isinstance(job.result, Pool) else 1)
+        finish = Finish(layer.activation, pool=2 if isinstance(operation.result, Pool) else 1)
         if len(sources) > 1:
-            finish = finish._replace(residual=sources[1].layout, then=job.result.activation)
-        task = Task(sources[0].layout, out.layout, job.window, finish, target.lanes_for(out.channels))
+            finish = finish._replace(residual=sources[1].layout, then=operation.result.activation)
+        task = Task(sources[0].layout, out.layout, operation.window, finish, target.lanes_for(out.channels))
         yield step(choose(task, layer.groups, target, threads))
     elif isinstance(layer, Pool) and not (layer.mean and any(layer.window.padding)):
         lanes = target.lanes_for(out.channels)
         pooling = step(Pooling(sources[0].layout, out.layout, layer.window, layer.mean, lanes))
-        yield pooling._replace(layers=(job.result,))
+        yield pooling._replace(layers=(operation.result,))
     elif isinstance(layer, Route):
         parts = [source.part(cut.start, cut.stop) for source, cut in zip(sources, layer.slices, strict=True)]
         for part, end in zip(parts, accumulate(part.channels for part in parts), strict=True):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from darkpy.graph import Conv, Input, Layer, Route, Shape
 from darkpy.paths.fused.kernels.base import LINE, Layout, round_up
 from darkpy.paths.fused.kernels.border import Border
-from darkpy.paths.fused.plan.fusion import Job, is_view, originals
+from darkpy.paths.fused.plan.fusion import Operation, is_view, originals
 from darkpy.paths.fused.target import Target
 
 
@@ -60,11 +60,11 @@ class View(NamedTuple):
         return View(self.buffer, self.first + start, stop - start)
 
 
-def place(jobs: list[Job], target: Target) -> dict[Layer, View]:
-    """A view for each job's result."""
-    same = originals(job.layer for job in jobs)
+def place(operations: list[Operation], target: Target) -> dict[Layer, View]:
+    """A view for each operation's result."""
+    same = originals(operation.layer for operation in operations)
     within: dict[Layer, tuple[Layer, int]] = {}  # for a layer that lies in another: that, and at what channel
-    for layer in (job.layer for job in jobs):
+    for layer in (operation.layer for operation in operations):
         if is_view(layer):
             within[layer] = layer.inputs[0], layer.slices[0].start if isinstance(layer, Route) else 0
         elif isinstance(layer, Route) and layer.groups == 1:
@@ -76,8 +76,8 @@ def place(jobs: list[Job], target: Target) -> dict[Layer, View]:
                     within[source] = layer, start
 
     views: dict[Layer, View] = {}
-    for job in jobs:
-        way = [job.result]
+    for operation in operations:
+        way = [operation.result]
         while way[-1] not in views and way[-1] in within:
             way.append(within[way[-1]][0])
         if (root := way.pop()) not in views:
@@ -85,16 +85,16 @@ def place(jobs: list[Job], target: Target) -> dict[Layer, View]:
         for layer in reversed(way):
             home, start = within[layer]
             views[layer] = views[home].part(start, start + layer.shape.channels)
-        if isinstance(job.layer, Conv):
-            buffer = views[job.inputs[0]].buffer
-            top, bottom, left, right = map(max, buffer.border, job.window.padding)
+        if isinstance(operation.layer, Conv):
+            buffer = views[operation.inputs[0]].buffer
+            top, bottom, left, right = map(max, buffer.border, operation.window.padding)
             buffer.border = top, bottom, left, right
     return views
 
 
 def _pixel(channels: int, target: Target) -> int:
     floats = round_up(channels, target.lanes_for(channels))
-    return floats + LINE if floats % 256 == 0 else floats  # or a tile's pixels would share few cache sets
+    return floats + LINE if floats % 256 == 0 else floats  # multiples of 1 KiB collide in the cache
 
 
 def allot(uses: Sequence[Sequence[Buffer]]) -> tuple[dict[Buffer, int], int]:

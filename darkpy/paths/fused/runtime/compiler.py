@@ -1,6 +1,9 @@
 """Kernels to machine code through LLVM, and machine code to addresses that can be called."""
 
 import logging
+import os
+import threading
+import weakref
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -14,11 +17,44 @@ from darkpy.paths.fused.target import Target, describe
 
 log = logging.getLogger("darkpy")
 
+# A child that was forked while another thread was inside LLVM would find it locked for ever. So every use of
+# LLVM holds this lock, and a fork waits for it.
+_in_llvm = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_in_llvm.acquire, after_in_parent=_in_llvm.release, after_in_child=_in_llvm.release
+    )
+_retired: list[Any] = []  # code that is no longer used; the next load frees it, under the lock
+
 
 @cache
 def host() -> Target:
-    features = llvm.get_host_cpu_features().flatten()
-    return describe(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    with _in_llvm:
+        features = llvm.get_host_cpu_features().flatten()
+        return describe(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+def symbols(kernels: Sequence[Kernel]) -> dict[Kernel, str]:
+    """The name of each kernel's function. Equal kernels share one."""
+    return {kernel: f"{kernel.family}{i}" for i, kernel in enumerate(dict.fromkeys(kernels))}
+
+
+def module_text(kernels: Sequence[Kernel], target: Target) -> str:
+    """The LLVM IR of the kernels and the scheduler."""
+    functions = [kernel.function(symbol) for kernel, symbol in symbols(kernels).items()]
+    functions += scheduler.functions(target)
+    declarations = sorted({line for function in functions for line in function.declarations})
+    return "\n".join([*declarations, *map(str, functions)])
+
+
+def object_file(kernels: Sequence[Kernel], target: Target) -> bytes:
+    with _in_llvm:
+        return bytes(_machine(target).emit_object(_module(kernels, target)))
+
+
+def assembly(kernels: Sequence[Kernel], target: Target) -> str:
+    with _in_llvm:
+        return str(_machine(target).emit_assembly(_module(kernels, target)))
 
 
 def _machine(target: Target) -> Any:
@@ -28,41 +64,34 @@ def _machine(target: Target) -> Any:
     return family.create_target_machine(target.cpu, target.features, opt=2, jit=True)
 
 
-def _symbol(index: int, kernel: Kernel) -> str:
-    return f"{kernel.family}{index}"
-
-
-def assemble(kernels: Sequence[Kernel], target: Target) -> bytes:
-    """An object file with the kernels and the scheduler."""
-    functions = [kernel.function(_symbol(i, kernel)) for i, kernel in enumerate(kernels)]
-    functions += scheduler.functions(target)
-    declarations = sorted({line for function in functions for line in function.declarations})
-    module = llvm.parse_assembly("\n".join([*declarations, *map(str, functions)]))
+def _module(kernels: Sequence[Kernel], target: Target) -> Any:
+    module, machine = llvm.parse_assembly(module_text(kernels, target)), _machine(target)
     module.verify()
-    machine = _machine(target)
     module.triple, module.data_layout = target.triple, str(machine.target_data)
     # The kernels are written as they should run. They need only their variables put in registers.
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    return bytes(machine.emit_object(module))
+    return module
 
 
 class Code:
     """Loaded machine code. Its addresses are good for as long as it lives."""
 
     def __init__(self, kernels: Sequence[Kernel], target: Target) -> None:
-        distinct = list(dict.fromkeys(kernels))
-        key = disk.key(repr((distinct, target, llvm.llvm_version_info)))
+        named = symbols(kernels)
+        key = disk.key(repr((named, target, llvm.llvm_version_info)))
         if (code := disk.read(key)) is None:
             log.info("Compiling kernels for this processor. Later runs reuse them.")
-            code = assemble(distinct, target)
+            code = object_file(kernels, target)
             disk.write(key, code)
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target))
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        self._engine.finalize_object()
-        self.kernels = {kernel: self.address(_symbol(i, kernel)) for i, kernel in enumerate(distinct)}
-
-    def address(self, symbol: str) -> int:
-        return int(self._engine.get_function_address(symbol))
+        with _in_llvm:
+            _retired.clear()
+            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target))
+            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            engine.finalize_object()
+            address = engine.get_function_address
+            self.kernels: dict[Kernel, int] = {kernel: address(symbol) for kernel, symbol in named.items()}
+            self.lead, self.help = address("lead"), address("help")  # the scheduler's two entries
+        weakref.finalize(self, _retired.append, engine).atexit = False

@@ -1,7 +1,6 @@
 """The threads that run steps: the caller, and helpers that sleep whenever there is nothing to help with."""
 
 import ctypes
-import os
 import sys
 import threading
 import weakref
@@ -14,9 +13,9 @@ import numpy as np
 from darkpy.paths.fused.kernels.base import LINE, round_up
 from darkpy.paths.fused.runtime import memory, scheduler
 from darkpy.paths.fused.runtime.compiler import Code
-from darkpy.paths.fused.runtime.scheduler import LEADING, SCRATCH, SEATS, SETTINGS, THREADS, YIELD
+from darkpy.paths.fused.runtime.scheduler import LEADING, QUEUES, SCRATCH, SETTINGS, THREADS, YIELD
 
-WORD = ctypes.c_int64
+INTEGER = ctypes.c_int64
 
 
 def _sched_yield() -> int:
@@ -26,25 +25,27 @@ def _sched_yield() -> int:
 
 
 class Helper(threading.Thread):
+    """Sleeps until it is woken, runs `work`, and sleeps again."""
+
     def __init__(self, work: Callable[[], None], needs: object) -> None:
         super().__init__(name="darkpy helper", daemon=True)
-        self.work, self.bell, self.wanted, self.process = work, threading.Lock(), True, os.getpid()
-        self.needs = needs  # the memory that its work uses, but not the team, which must be able to die
-        self.bell.acquire()
+        self.work, self.wanted = work, True
+        self.needs = needs  # keeps alive what `work` uses; never the team, or that could not be collected
+        self.wakeup = threading.Lock()  # released to wake the thread, which is much quicker than an Event
+        self.wakeup.acquire()
 
     def run(self) -> None:
-        while self.bell.acquire() and self.wanted:
+        while self.wakeup.acquire() and self.wanted:
             self.work()
 
     def wake(self) -> None:
-        if self.bell.locked():
-            self.bell.release()
+        if self.wakeup.locked():
+            self.wakeup.release()
 
     def dismiss(self) -> None:
+        """The garbage collector calls this, perhaps under a lock that the thread needs, so it never waits."""
         self.wanted = False
         self.wake()
-        if self.process == os.getpid() and self is not threading.current_thread():
-            self.join()
 
 
 class Team:
@@ -53,22 +54,21 @@ class Team:
     def __init__(self, code: Code, threads: int, scratch: int) -> None:
         room = round_up(scratch, 2 * LINE)
         self.scratch = memory.zeros(threads * room)
-        board = memory.zeros(2 * (SEATS + threads) * scheduler.BOARD_WORDS).view(np.int64)
-        board = board.reshape(-1, scheduler.BOARD_WORDS)
-        board[SETTINGS, [THREADS, YIELD]] = threads, _sched_yield()
-        board[SEATS:, SCRATCH] = self.scratch.ctypes.data + 4 * room * np.arange(threads)
-        self.settings, self.board = board[SETTINGS], board.ctypes.data
-        self.code, self.lead = code, ctypes.CFUNCTYPE(None, WORD, WORD, WORD)(code.address("lead"))
+        control = memory.zeros(2 * (QUEUES + threads) * scheduler.CONTROL_COLUMNS).view(np.int64)
+        control = control.reshape(-1, scheduler.CONTROL_COLUMNS)
+        control[SETTINGS, [THREADS, YIELD]] = threads, _sched_yield()
+        control[QUEUES:, SCRATCH] = self.scratch.ctypes.data + 4 * room * np.arange(threads)
+        self.settings, self.control = control[SETTINGS], control.ctypes.data
+        self.code, self.lead = code, ctypes.CFUNCTYPE(None, INTEGER, INTEGER, INTEGER)(code.lead)
 
-        assist = ctypes.CFUNCTYPE(None, WORD, WORD)(code.address("help"))
+        assist = ctypes.CFUNCTYPE(None, INTEGER, INTEGER)(code.help)
         self.helpers: list[Helper] = []
-        with suppress(RuntimeError):  # the system has no more threads, and the others will cover those seats
-            for seat in range(1, threads):
-                helper = Helper(partial(assist, self.board, seat), (code, board))
+        with suppress(RuntimeError):  # the system has no more threads, so the others will steal that work
+            for queue in range(1, threads):
+                helper = Helper(partial(assist, self.control, queue), (code, control))
                 helper.start()
                 self.helpers.append(helper)
-                # Not at exit, when a daemon thread's endless passes would keep the helper from ever leaving.
-                weakref.finalize(self, helper.dismiss).atexit = False
+                weakref.finalize(self, helper.dismiss)
 
     def run(self, steps: int, count: int) -> None:
         """Run `count` rows of a step table, from the address `steps`."""
@@ -76,6 +76,6 @@ class Team:
             self.settings[LEADING] = 1
             for helper in self.helpers:
                 helper.wake()
-            self.lead(self.board, steps, count)
+            self.lead(self.control, steps, count)
         finally:  # or, after a Ctrl-C, the helpers would spin for ever
             self.settings[LEADING] = 0

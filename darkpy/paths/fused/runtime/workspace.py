@@ -10,10 +10,10 @@ from darkpy.paths.fused.plan import Plan
 from darkpy.paths.fused.plan.storage import View
 from darkpy.paths.fused.runtime import memory
 from darkpy.paths.fused.runtime.compiler import Code
-from darkpy.paths.fused.runtime.scheduler import ADDRESSES, STEP_WORDS
+from darkpy.paths.fused.runtime.scheduler import ADDRESSES, STEP_COLUMNS
 from darkpy.paths.fused.runtime.team import Team
 
-BITE_CYCLES = 30_000  # less work than this is done before another core could take it over
+GRAIN_CYCLES = 30_000  # handing less work than this to another core costs more than it saves
 
 Bound = np.ndarray | None  # one of the caller's arrays, or a null address
 
@@ -21,29 +21,29 @@ Bound = np.ndarray | None  # one of the caller's arrays, or a null address
 class Workspace:
     def __init__(self, plan: Plan, code: Code, packed: Array, threads: int) -> None:
         self.plan, self.arena = plan, memory.zeros(plan.arena)
-        self.table = np.zeros((len(plan.steps), STEP_WORDS), np.int64)
+        self.table = np.zeros((len(plan.steps), STEP_COLUMNS), np.int64)
         self.address = self.table.ctypes.data
-        self.open: list[tuple[int, int, int]] = []  # the row and word that take each of the caller's arrays
-        constants, arena = packed.ctypes.data, self.arena.ctypes.data
+        self.open: list[tuple[int, int, int]] = []  # the row and column that take each of the caller's arrays
+        arena = self.arena.ctypes.data
         for index, (_, kernel, tensors, _) in enumerate(plan.steps):
             if kernel:
-                bite = min(kernel.units, ceil_div(BITE_CYCLES * kernel.units, kernel.cycles + 1))
-                self.table[index, : ADDRESSES + 1] = code.kernels[kernel], kernel.units, bite, constants
-                constants += 4 * kernel.packed
-                for word, tensor in enumerate(tensors, ADDRESSES + 1):
+                grain = min(kernel.units, ceil_div(GRAIN_CYCLES * kernel.units, kernel.cycles + 1))
+                constants = packed.ctypes.data + 4 * plan.packed_starts[index]
+                self.table[index, : ADDRESSES + 1] = code.kernels[kernel], kernel.units, grain, constants
+                for column, tensor in enumerate(tensors, ADDRESSES + 1):
                     if isinstance(tensor, View):
-                        self.table[index, word] = arena + self.offset(tensor)
+                        self.table[index, column] = arena + self.offset(tensor)
                     else:
-                        self.open.append((index, word, tensor))
+                        self.open.append((index, column, tensor))
         self.team = Team(code, threads, max(step.kernel.scratch for step in plan.steps if step.kernel))
 
     def bind(self, arrays: Sequence[Bound]) -> None:
         """Point the steps at the caller's arrays, which must outlive the pass."""
-        for row, word, which in self.open:
-            self.table[row, word] = 0 if (array := arrays[which]) is None else array.ctypes.data
+        for row, column, which in self.open:
+            self.table[row, column] = 0 if (array := arrays[which]) is None else array.ctypes.data
 
     def run(self, start: int, stop: int) -> None:
-        self.team.run(self.address + 8 * STEP_WORDS * start, stop - start)
+        self.team.run(self.address + 8 * STEP_COLUMNS * start, stop - start)
 
     def offset(self, view: View) -> int:
         """In bytes."""

@@ -12,12 +12,16 @@ from darkpy.paths.fused.kernels.transpose import interleave
 from darkpy.vision.resize import MARGIN, Placement, blend
 
 SAMPLE = np.dtype([("offset", np.int64), ("mix", np.float32)], align=True)  # two words
-PIXEL = 4  # floats, and so the most channels
+PIXEL = 4  # floats in a pixel of the output, so this kernel takes at most four channels
 
 
 @lru_cache(maxsize=64)
 def sample_table(placement: Placement, channels: int) -> NDArray[np.int64]:
-    """Words: the bytes in a row, each axis's start and count, then a SAMPLE for each column and each row."""
+    """Tells the kernel where to read a picture of any size.
+
+    It holds 64-bit integers: the bytes in a row of the picture; for x and then y, the first cell of the
+    network's input that the picture covers, and how many; and a SAMPLE for each such column and row.
+    """
     x, y = placement.samples(0), placement.samples(1)
     row = placement.picture[0] * channels
     samples = np.zeros(len(x.mix) + len(y.mix), SAMPLE)
@@ -27,8 +31,11 @@ def sample_table(placement: Placement, channels: int) -> NDArray[np.int64]:
 
 
 @dataclass(frozen=True)
-class Picture(Kernel):
-    """Its extra is a sample table and its source at least 2x2 pixels. With a null extra, planes of floats."""
+class ReadInput(Kernel):
+    """Its extra is the address of a sample table, and its source is then a picture of at least 2x2 pixels.
+
+    If that address is null, the source is (C, H, W) floats of the network's own size.
+    """
 
     family = "input"
     most_lanes: int
@@ -59,11 +66,11 @@ class Picture(Kernel):
     def from_pixels(self, call: Call, table: Ptr) -> None:
         """Resize and scale to [0, 1] in one pass, at the samples that `vision.resize` chose."""
         fn, y, (channels, height, width) = call.fn, call.unit, self.out.shape
-        row_bytes, left, columns, top, rows = (table.word(i).load_int() for i in range(5))
+        row_bytes, left, columns, top, rows = (table.entry(i).load_int() for i in range(5))
         out = self.out.at(call.out, y, 0)
 
         def sample(index: Index) -> tuple[Index, Ptr]:
-            return table.word(5 + 2 * index).load_int(), table.word(6 + 2 * index)
+            return table.entry(5 + 2 * index).load_int(), table.entry(6 + 2 * index)
 
         with fn.when(unequal(columns + rows, width + height)):
             for x in fn.loop(width):
