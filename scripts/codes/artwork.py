@@ -1,5 +1,6 @@
 """Flat artwork for the scenes: printed labels, with a code or a decoy on them, and backgrounds."""
 
+import math
 import string
 from functools import cache
 from pathlib import Path
@@ -41,11 +42,16 @@ class Label(NamedTuple):
 
 
 def log_uniform(rng: Random, low: float, high: float) -> float:
-    return low * (high / low) ** rng.random()
+    return low * math.pow(high / low, rng.random())
 
 
 def noise(rng: Random, *shape: int) -> np.ndarray:
     return np.random.default_rng(rng.getrandbits(32)).random(shape, np.float32)
+
+
+def pixel_grid(height: int, width: int) -> np.ndarray:
+    """(2, H, W): the x and the y of every pixel."""
+    return np.indices((height, width))[::-1].astype(np.float32)
 
 
 def colour(rng: Random, low: int = 0, high: int = 255) -> tuple[int, ...]:
@@ -138,7 +144,7 @@ def grain(rng: Random, width: int, height: int) -> np.ndarray:
     for octave in 1, 2, 4:
         coarse = noise(rng, int(rows * octave) + 1, int(columns * octave) + 1) - 0.5
         total += cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC) / octave
-    return np.uint8(np.clip(128 + total * log_uniform(rng, 60, 1500), 0, 255))
+    return (128 + total * log_uniform(rng, 60, 1500)).clip(0, 255).astype(np.uint8)
 
 
 def tiles(rng: Random, width: int, height: int) -> np.ndarray:
@@ -148,7 +154,8 @@ def tiles(rng: Random, width: int, height: int) -> np.ndarray:
         motif = cv2.circle(motif | 255, (48, 48), rng.randint(20, 50), 0, rng.choice([-1, 10, 20]))
     if rng.random() < 0.5:  # staggered, as bricks are
         motif = np.vstack([motif, np.roll(motif, 48, axis=1)])
-    motif = cv2.resize(motif, None, None, *np.full(2, log_uniform(rng, 0.12, 0.8)), cv2.INTER_AREA)
+    scale = log_uniform(rng, 0.12, 0.8)
+    motif = cv2.resize(motif, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return np.tile(motif, (height // motif.shape[0] + 1, width // motif.shape[1] + 1))[:height, :width].copy()
 
 
@@ -203,7 +210,7 @@ def label(kind: int, seed: int) -> Label:
         place = left + w / 2, top + h - (14 if art[-1].mean() > 215 else -2)
         ImageDraw.Draw(image).text(place, text, 0, font(rng.choice(FONTS), digits), "mt")
         paper = np.array(image)
-    outline = np.float32([(x, y) for x in np.linspace(left, left + w, 9) for y in (top, top + h)])
+    outline = np.array([(x, y) for x in np.linspace(left, left + w, 9) for y in (top, top + h)], np.float32)
     return bent(rng, Label(paper, outline)) if rng.random() < 0.3 else Label(paper, outline)
 
 
@@ -212,11 +219,11 @@ def bent(rng: Random, flat: Label) -> Label:
     depth, rate, phase = rng.uniform(3, 25), rng.uniform(0.004, 0.012), rng.uniform(0, 6.3)
 
     def shift(x: np.ndarray) -> np.ndarray:
-        return depth * np.sin(rate * x + phase)
+        return np.asarray(depth * np.sin(rate * x + phase))
 
-    y, x = np.indices(flat.paper.shape, np.float32)
-    paper = cv2.remap(flat.paper, x, y - shift(x[:1]), cv2.INTER_LINEAR, borderValue=255)
-    return Label(paper, flat.outline + np.outer(shift(flat.outline[:, 0]), np.float32([0, 1])))
+    x, y = pixel_grid(*flat.paper.shape)
+    paper = cv2.remap(flat.paper, x, y - shift(x[:1]), cv2.INTER_LINEAR, borderValue=[255])
+    return Label(paper, flat.outline + np.outer(shift(flat.outline[:, 0]), np.array([0, 1], np.float32)))
 
 
 @cache
@@ -250,14 +257,14 @@ def background(seed: int) -> np.ndarray:
     for reach in sorted(reaches, reverse=True):
         w, h = (int(reach * rng.uniform(0.3, 1)) for _ in range(2))
         x, y = rng.randrange(SIDE - w), rng.randrange(SIDE - h)
-        shade = cv2.resize(np.uint8(255 * noise(rng, 3, 3)), (w, h))
+        shade = cv2.resize((255 * noise(rng, 3, 3)).astype(np.uint8), (w, h))
         scrap = tinted(shade, colour(rng), colour(rng)) if rng.random() < plain else material(rng, w, h)
         mask = np.full((h, w), rng.random() < 0.4, np.uint8)
-        cv2.fillPoly(mask, [np.int32(noise(rng, rng.randint(3, 12), 2) * (w, h))], 1)
+        cv2.fillPoly(mask, [(noise(rng, rng.randint(3, 12), 2) * (w, h)).astype(np.int32)], 1)
         cv2.copyTo(scrap, mask, image[y : y + h, x : x + w])
     if rng.random() < 0.5:  # few things are quite straight
         cells, depth = rng.randint(3, 14), rng.uniform(2, 20)
         drift = depth * cv2.resize(noise(rng, cells, cells, 2), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
-        y, x = np.indices((SIDE, SIDE), np.float32)
-        image = cv2.remap(image, np.dstack([x, y]) + drift, None, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
+        columns, rows = pixel_grid(SIDE, SIDE) + drift.transpose(2, 0, 1)
+        image = cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
     return image

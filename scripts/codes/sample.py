@@ -6,8 +6,8 @@ from random import Random
 import cv2
 import numpy as np
 from artwork import FONTS, encode, enlarged, font, noise, tinted
-from scenes import bounds
 from PIL import Image, ImageDraw
+from scenes import bounds, corners
 
 SIZE = 1600, 1000  # twice the result's, for smooth edges
 INK = 32, 36, 48
@@ -17,7 +17,7 @@ PLACES = {"qr": (570, 150, 870, 450), "barcode": (50, 290, 478, 460)}  # on the 
 def surface(
     rng: Random, size: tuple[int, int], cells: tuple[int, int], *colours: tuple[int, ...]
 ) -> np.ndarray:
-    fibres = cv2.resize(np.uint8(255 * noise(rng, *cells)), size, interpolation=cv2.INTER_CUBIC)
+    fibres = cv2.resize((255 * noise(rng, *cells)).astype(np.uint8), size, interpolation=cv2.INTER_CUBIC)
     return tinted(fibres, *colours)
 
 
@@ -39,7 +39,8 @@ def sticker() -> np.ndarray:
 def put(picture: np.ndarray, thing: np.ndarray, angle: float, shadow: int) -> np.ndarray:
     """Lay a thing in the middle of the picture. Returns the homography that took it there."""
     centre = np.divide(thing.shape[1::-1], 2)
-    view = np.vstack([cv2.getRotationMatrix2D(centre, angle, 1), [0, 0, 1]])
+    view = np.eye(3)
+    view[:2] = cv2.getRotationMatrix2D(tuple(centre), angle, 1)
     view[:2, 2] += np.divide(SIZE, 2) - centre
     cover = cv2.warpPerspective(np.ones(thing.shape, np.float32), view, SIZE)
     shade = cv2.GaussianBlur(np.roll(cover, (shadow, shadow), (0, 1)), (0, 0), shadow)
@@ -51,14 +52,14 @@ def main() -> None:
     rng = Random(0)
     picture = surface(rng, SIZE, (160, 5), (92, 62, 44), (128, 92, 64)).astype(np.float32)
     parcel = surface(rng, (1240, 780), (200, 300), (200, 160, 112), (210, 172, 124))
-    parcel[330:450] = cv2.add(parcel[330:450], (16, 18, 20, 0))  # tape
+    parcel[330:450] += np.array([16, 18, 20], np.uint8)  # tape
     put(picture, parcel, 3, 18)
     view = put(picture, sticker(), 6, 2)
-    picture *= cv2.resize(np.float32([[1, 0.97], [0.95, 0.85]]), SIZE)[..., None]
-    image = Image.fromarray(np.uint8(picture.clip(0, 255))).reduce(2)
+    picture *= cv2.resize(np.array([[1, 0.97], [0.95, 0.85]], np.float32), SIZE)[..., None]
+    image = Image.fromarray(picture.clip(0, 255).astype(np.uint8)).reduce(2)
     image.save(Path(__file__).parents[2] / "docs/sample.jpg", quality=90)
-    for name, (x1, y1, x2, y2) in PLACES.items():
-        print(name, (bounds(np.float32([(x1, y1), (x2, y1), (x1, y2), (x2, y2)]), view) / 2).round())
+    for name, place in PLACES.items():
+        print(name, (bounds(corners(*place), view) / 2).round())
 
 
 if __name__ == "__main__":

@@ -45,11 +45,12 @@ def scene(rng: Random, side: int) -> tuple[np.ndarray, list[Code]]:
         for _ in range(5):
             view = viewpoint(rng, printed.outline, length, side)
             height, width = printed.paper.shape
-            extent = bounds(np.float32([(0, 0), (width, 0), (0, height), (width, height)]), view)
+            extent = bounds(corners(0, 0, width, height), view)
             if not any(overlap(extent, code) for code in codes):
                 lay(rng, picture, printed, view, length)
                 if kind != DECOY:
-                    codes.append((*bounds(printed.outline, view).clip(0, side), kind))
+                    x1, y1, x2, y2 = bounds(printed.outline, view).clip(0, side)
+                    codes.append((x1, y1, x2, y2, kind))
                 break
     return photograph(rng, picture, min(lengths, default=side)), codes
 
@@ -74,7 +75,11 @@ def viewpoint(rng: Random, outline: np.ndarray, length: float, side: int) -> np.
     scale = length / max(high - low)
     size = scale * (high - low)
     x, y = noise(rng, 2) * (side - 0.9 * size) - 0.05 * size - scale * low
-    return np.array([[scale, 0, x], [0, scale, y], [0, 0, 1]]) @ view
+    return np.asarray(np.array([[scale, 0, x], [0, scale, y], [0, 0, 1]]) @ view)
+
+
+def corners(x1: float, y1: float, x2: float, y2: float) -> np.ndarray:
+    return np.array([(x1, y1), (x2, y1), (x1, y2), (x2, y2)], np.float32)
 
 
 def bounds(points: np.ndarray, view: np.ndarray) -> np.ndarray:
@@ -83,7 +88,7 @@ def bounds(points: np.ndarray, view: np.ndarray) -> np.ndarray:
 
 
 def overlap(a: np.ndarray, b: Code) -> bool:
-    return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
+    return all([a[0] < b[2], b[0] < a[2], a[1] < b[3], b[1] < a[3]])
 
 
 def lay(rng: Random, picture: np.ndarray, printed: Label, view: np.ndarray, length: float) -> None:
@@ -104,7 +109,8 @@ def photograph(rng: Random, picture: np.ndarray, smallest: float) -> np.ndarray:
     side = len(picture)
 
     def field(values: np.ndarray) -> np.ndarray:
-        return cv2.resize(np.uint8(values * np.float32(colour(rng, 215, 255))), (side, side))
+        tint = np.array(colour(rng, 215, 255), np.float32)
+        return cv2.resize(np.asarray(values * tint, np.uint8), (side, side))
 
     cells = rng.randint(2, 6)
     light = field(1 - noise(rng, cells, cells, 1) * rng.uniform(0, 0.7))
@@ -126,5 +132,5 @@ def photograph(rng: Random, picture: np.ndarray, smallest: float) -> np.ndarray:
         picture = cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     if rng.random() < 0.3:
         jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, rng.randint(25, 90)])[1]
-        picture = cv2.imdecode(jpeg, cv2.IMREAD_COLOR)
+        picture = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
     return picture

@@ -10,8 +10,8 @@ import click
 import cv2
 import numpy as np
 import torch
-from scenes import Code, scene
 from safetensors.torch import save_file
+from scenes import Code, scene
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.data import DataLoader
@@ -60,8 +60,9 @@ def block(conv: Conv) -> nn.Module:
     linear = nn.Conv2d(conv.source.channels, conv.filters, size, stride, padding[0], bias=not conv.batch_norm)
     if conv.batch_norm:
         return nn.Sequential(linear, nn.BatchNorm2d(conv.filters), nn.LeakyReLU(0.1, inplace=True))
-    linear.weight.data *= 0.1  # a head starts at its anchor,
-    linear.bias.data[4] = -4  # and with most cells empty
+    linear.weight.data *= 0.1  # a head's boxes start at its anchor's size
+    assert linear.bias is not None
+    linear.bias.data[4] = -4  # and its objectness starts low, since most cells are empty
     return linear
 
 
@@ -132,6 +133,7 @@ def train(network: Network, steps: int, seed: int, state: Path) -> None:
             outputs = network(pictures.bfloat16() / 255)
         losses = torch.zeros(3)
         for head, output in zip(network.graph.heads, outputs, strict=True):
+            assert isinstance(head, Yolo)
             stride = pictures.shape[-1] // output.shape[-1]
             losses += head_loss(head, output, targets[stride], stride) / BATCH
         optimizer.zero_grad()
