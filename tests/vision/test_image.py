@@ -72,7 +72,7 @@ def test_a_translucent_palette_keeps_its_colours():
 
 @pytest.mark.parametrize("form", ["PNG", "TIFF", "PPM"])
 def test_sixteen_bits_are_scaled(form):
-    data = encoded(GREY[..., 0].astype(np.uint16) * 257, form)
+    data = encoded(GREY[..., 0].astype(np.int32 if form == "PPM" else np.uint16) * 257, form)
     np.testing.assert_array_equal(read_pixels(data), GREY.repeat(3, axis=2))
 
 
