@@ -31,6 +31,15 @@ def explained(subject: object) -> Iterator[None]:
 
 
 @contextmanager
+def prefixed(subject: object) -> Iterator[None]:
+    """Put `subject` in front of a DarkpyError's message, to say which of many inputs it is about."""
+    try:
+        yield
+    except DarkpyError as error:
+        raise DarkpyError(f"{subject}: {error}") from error
+
+
+@contextmanager
 def needs(extra: str) -> Iterator[None]:
     """Around the import of what an optional extra installs."""
     try:

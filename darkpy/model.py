@@ -1,6 +1,6 @@
 """A loaded model: a graph, its weights and a path, with the steps from a picture to an answer."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,15 +80,12 @@ class Model:
         numbers. With `agnostic_nms`, boxes of different classes suppress each other too. `tile` also looks
         at a large picture piece by piece, for small objects. Without `clip`, boxes may overhang the picture.
         """
-        if not self.graph.heads:
-            raise DarkpyError("this model has no detection head; use classify")
+        self.graph.require("detector", instead="classify")
         threshold, nms = fraction("threshold", threshold), fraction("nms", nms)
         wanted = None if classes is None else self.class_ids(classes)
-        keep_shape = self.graph.letterbox if letterbox is None else letterbox
-        place = resize.letterbox if keep_shape else resize.stretch
 
         def find(view: Pixels) -> tiles.Found:
-            tensors, placement = self._look(view, place, threshold)
+            tensors, placement = self._run(view, letterbox, threshold)
             boxes, scores, ids = candidates(self.graph, tensors, threshold)
             if wanted is not None:
                 keep = np.isin(ids, wanted)
@@ -108,11 +105,10 @@ class Model:
         self, image: Picture, top: int = 5, *, letterbox: bool = False, bgr: bool = False
     ) -> Classes:
         """The `top` likeliest classes of the middle of a picture or, with `letterbox`, of all of it."""
-        if self.graph.heads:
-            raise DarkpyError("this model is a detector; use detect")
+        self.graph.require("classifier", instead="detect")
         top = count("top", top)
         pixels = read_pixels(image, self.graph.input.channels, bgr)
-        tensors, _ = self._look(pixels, resize.letterbox if letterbox else resize.centre_crop)
+        tensors, _ = self._run(pixels, letterbox)
         scores = tensors[0].ravel()
         refuse_overflow(scores)
         ids = np.arange(len(scores))
@@ -138,9 +134,9 @@ class Model:
             ids += named or [int(wanted)]
         return ids
 
-    def _look(
-        self, pixels: Pixels, place: Callable[[Size, Size], Placement], threshold: float = 0.0
+    def _run(
+        self, pixels: Pixels, letterbox: bool | None, threshold: float = 0.0
     ) -> tuple[list[Array], Placement]:
-        placement = place((pixels.shape[1], pixels.shape[0]), self.size)
+        placement = resize.place(pixels, self.graph, letterbox)
         with explained("running the model"):
             return self.engine.forward_image(pixels, placement, threshold), placement

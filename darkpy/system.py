@@ -1,14 +1,10 @@
-"""The environment variables, folders, processors and memory that darkpy depends on."""
+"""The environment variables, folders and processors that darkpy depends on."""
 
 import math
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
-
-import numpy as np
 
 from darkpy.errors import DarkpyError, explained
 
@@ -33,11 +29,10 @@ def models_folder() -> Path | None:
 def cache_folder() -> Path:
     if folder := os.environ.get("DARKPY_CACHE"):
         return as_path(folder)
-    variable, default = {
-        "win32": ("LOCALAPPDATA", "~/AppData/Local"),
-        "darwin": ("XDG_CACHE_HOME", "~/Library/Caches"),
-    }.get(sys.platform, ("XDG_CACHE_HOME", "~/.cache"))
-    return Path(os.environ.get(variable) or default, "darkpy").expanduser()
+    from platformdirs import user_cache_path
+
+    # On Windows these options give %LOCALAPPDATA%\darkpy, with no folder for an author and none named Cache.
+    return user_cache_path("darkpy", appauthor=False, opinion=False)
 
 
 def bundled(name: str) -> Path:
@@ -57,23 +52,13 @@ def usable_cpus(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return count
 
 
-@cache
-def keep_freed_memory() -> None:
-    """glibc hands large freed blocks back to the system, so every pass and every decoded picture would fault
-    its memory in again. Once it has freed a still larger block, it keeps them."""
-    np.empty(24 << 20, np.uint8)
-
-
-def forgo_huge_pages() -> None:
-    """For a process that will do one pass. A virtual machine may have to back each huge page afresh, which
-    can take as long as all the rest of the run."""
-    np._core.multiarray._set_madvise_hugepage(False)  # type: ignore[attr-defined]
-
-
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yield a path to write, which becomes `target` in one step if the block succeeds."""
-    draft = target.with_name(f".{os.urandom(6).hex()}{target.suffix}")
+def replacing(target: Path, draft_name: str | None = None) -> Iterator[Path]:
+    """Yield a draft file to write, which becomes `target` in one step if the block succeeds.
+
+    By default the draft has a random name, so that several processes can write one target at once.
+    """
+    draft = target.with_name(draft_name or f".{os.urandom(6).hex()}{target.suffix}")
     with explained(target):
         try:
             yield draft

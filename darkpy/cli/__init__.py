@@ -11,13 +11,15 @@ from typing import Any
 
 import click
 
+from darkpy.cli.help import FullSummaries, examples
 from darkpy.cli.messages import report
+from darkpy.cli.process import allow_large_pictures, keep_freed_memory
 from darkpy.errors import DarkpyError, DarkpyWarning, suggest
 
 COMMANDS = ("detect", "classify", "eval", "info", "compare", "convert", "models")
 DARKNET_COMMANDS = ("detector", "classifier", "partial")
 DARKNET_HELP = """\b
-Darknet's own forms work too, and each has its --help:
+Darknet's own command lines work too, and each has its own --help:
   detect CFG WEIGHTS [IMAGE]
   detector test DATA CFG WEIGHTS [IMAGE]
   detector map DATA CFG WEIGHTS
@@ -27,7 +29,7 @@ Darknet's own forms work too, and each has its --help:
 INTERRUPTED = 130  # as shells report a program that Ctrl-C ended
 
 
-class Commands(click.Group):
+class Commands(FullSummaries):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -64,16 +66,23 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    epilog=DARKNET_HELP,
+    epilog=DARKNET_HELP + "\n" + examples("detect dog.jpg", "info my.cfg", "detect --help"),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="darkpy-yolo", message="darkpy %(version)s")
 def cli() -> None:
-    """Run Darknet (.cfg + .weights) models fast on a CPU."""
+    """Run Darknet (.cfg + .weights) models fast on a CPU.
+
+    A "path" (--path) is one of three ways to compute a network, which all give the same answers. fused
+    compiles the network for this processor and is the fastest. im2row needs only NumPy. im2col follows
+    Darknet step by step, as a readable reference.
+    """
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # start-up makes many objects and no garbage
+    gc.set_threshold(100_000)  # start-up makes many objects and no garbage, so collecting early wastes time
+    keep_freed_memory()
+    allow_large_pictures()
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):  # a service may have them closed
         setattr(sys, name, getattr(sys, name) or open(os.devnull, mode))  # noqa: SIM115
     # A file name that is not UTF-8 goes back out as the bytes that came in.

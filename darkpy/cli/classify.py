@@ -9,11 +9,11 @@ from typing import Any
 import click
 
 import darkpy
+from darkpy.cli.help import examples
 from darkpy.cli.options import file_options, format_option, path_option, threads_option
 from darkpy.cli.progress import Progress
 from darkpy.cli.table import table
 from darkpy.cli.text import title
-from darkpy.errors import DarkpyError
 from darkpy.pipeline.frame import Frame
 from darkpy.pipeline.job import Job, run, threads_for, workers_for
 from darkpy.pipeline.sources import files, frame_count, frames_of
@@ -35,18 +35,29 @@ def as_json(frame: Frame, best: Classes) -> str:
 FORMATS = {"text": as_text, "json": as_json}
 
 
-@click.command()
+@click.command(
+    epilog=examples(
+        "classify dog.jpg -m darknet19.cfg", "classify photos/ -m darknet19.cfg --top 1 --format json"
+    )
+)
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
-@file_options("A classifier: its .cfg or .weights file, an archive or a folder.")
+@file_options("A classifier: its .cfg or .weights file, a converted .npz or .safetensors file, or a folder.")
 @threads_option
 @path_option
-@click.option("--top", type=click.IntRange(1), default=5, metavar="N", help="How many classes.  [default: 5]")
-@click.option("--letterbox", is_flag=True, help="Look at the whole image rather than at its middle.")
+@click.option(
+    "--top", type=click.IntRange(1), default=5, metavar="N", help="How many classes to list.  [default: 5]"
+)
+@click.option(
+    "--letterbox", is_flag=True, help="Fit the whole image in with margins, instead of cropping its middle."
+)
 @format_option
 def classify(
     sources: Sequence[str], top: int, letterbox: bool, form: str, threads: int | None, **loading: Any
 ) -> None:
-    """Name the likeliest classes of images. The sources are those of detect."""
+    """Name the likeliest classes of images.
+
+    A SOURCE is anything that `darkpy detect` takes, such as an image, a folder or a video.
+    """
     if loading["model"] is None and loading["weights"] is None:
         raise click.UsageError("name a classifier with -m; the default model is a detector")
     progress, total = Progress(), None
@@ -56,8 +67,7 @@ def classify(
             sys.exit(1)
         total = frame_count(names)
     model = darkpy.load(**loading, threads=threads_for(total, threads))
-    if model.graph.heads:
-        raise DarkpyError("this model is a detector; use `darkpy detect`")
+    model.graph.require("classifier", instead="`darkpy detect`")
     job = Job(partial(model.classify, top=top, letterbox=letterbox))
     frames = frames_of(names, on_error=progress.fail)
     with closing(run(job, frames, workers_for(model, threads), progress.fail)) as outcomes:

@@ -7,17 +7,15 @@ from typing import Any
 
 import click
 
+from darkpy.cli.help import examples
 from darkpy.cli.options import format_option, model_options
 from darkpy.cli.table import table
 from darkpy.compare.agreement import TOLERANCE
 from darkpy.compare.comparison import Comparison, Run, compare_paths, network_input
 from darkpy.errors import DarkpyError, suggest
-from darkpy.formats.build import build_graph
-from darkpy.formats.cfg import Cfg
 from darkpy.formats.weights import seeded_weights
 from darkpy.graph import Arrays, Graph, Layer
-from darkpy.loading import archive_among, read_model
-from darkpy.loading.locate import locate
+from darkpy.loading.reading import open_model
 from darkpy.loading.registry import DEFAULT, KNOWN
 from darkpy.paths import PATHS, default_path
 from darkpy.vision.resize import Size
@@ -26,7 +24,7 @@ STEPS = {"pad": "pad", "lower": "lower", "multiply": "mult", "rest": "rest"}  # 
 THRESHOLD = 0.25
 
 
-@click.command()
+@click.command(epilog=examples("compare", "compare dog.jpg -m my.cfg --path im2col im2row"))
 @click.argument("words", nargs=-1, metavar="[IMAGE]")
 @click.option(
     "--path",
@@ -48,9 +46,11 @@ def compare(
     threads: int | None,
     form: str,
 ) -> None:
-    """Time paths layer by layer, and check that they agree.
+    """Time the paths layer by layer, and check that they agree.
 
-    For example: darkpy compare --path im2col im2row. The exit status is 1 if the paths disagree.
+    A path is a way to compute the network: im2col follows Darknet step by step, im2row is a faster way in
+    NumPy, and fused compiles the network for this processor. Without an IMAGE, the input is random noise. The
+    exit status is 1 if the paths disagree.
     """
     paths, image = _paths_and_image(flagged, words)
     graph, arrays, seeded = _network(model, weights, names, size)
@@ -87,17 +87,12 @@ def _network(
     model: str | None, weights: str | None, names: str | None, size: Size | None
 ) -> tuple[Graph, Arrays, bool]:
     """The graph, its arrays, and whether they are seeded. Nothing is downloaded."""
-    files = locate(model, weights, names, download=False)
-    if files.weights is None and model is None and weights is None:
-        graph = build_graph(Cfg.read(files.cfg), size)
-        return graph, seeded_weights(graph).arrays, True
-    if files.weights is None and model in KNOWN:
+    opened = open_model(model, weights, size, download=False)
+    if opened.files.weights is None and model is None and weights is None:
+        return opened.graph, seeded_weights(opened.graph).arrays, True
+    if opened.files.weights is None and model in KNOWN:
         raise DarkpyError(f"{model} is not on disk; get it with `darkpy models {model}`")
-    if archive_among(model, weights):  # an archive owes nothing to the files beside it
-        data = read_model(model, weights, names, size)
-    else:
-        data = read_model(*files, size)
-    return data.graph, data.weights.arrays, False
+    return opened.graph, opened.read(names).weights.arrays, False
 
 
 def _ms(seconds: float | None) -> str:

@@ -11,18 +11,20 @@ from typing import Any
 import click
 
 import darkpy
+from darkpy.cli.help import examples
 from darkpy.cli.options import detect_options, model_options, path_option
 from darkpy.cli.outputs import prepare, remaining, write
+from darkpy.cli.process import disable_huge_pages
 from darkpy.cli.progress import Progress
 from darkpy.cli.text import Text
 from darkpy.errors import DarkpyError
 from darkpy.pipeline.job import Job, run, threads_for, workers_for
 from darkpy.pipeline.sources import files, frame_count, frames_of
+from darkpy.pipeline.writers.destinations import Inputs
 from darkpy.pipeline.writers.folders import Crops, Drawings, Folder, Labels, fresh
-from darkpy.pipeline.writers.mirror import Inputs
 from darkpy.pipeline.writers.records import Coco, Csv, JsonLines
 from darkpy.pipeline.writers.results import Results
-from darkpy.system import as_path, forgo_huge_pages
+from darkpy.system import as_path
 from darkpy.vision.results import Detections
 
 FORMATS = {"text": Text, "json": JsonLines, "csv": Csv, "coco": Coco}
@@ -31,25 +33,39 @@ FORMAT_OF = {".json": "json", ".jsonl": "json", ".csv": "csv"}
 folder_option = partial(click.option, type=as_path, metavar="DIR")
 
 
-@click.command()
+@click.command(
+    epilog=examples(
+        "detect dog.jpg",
+        "detect photos/ -m my.cfg -o found.csv",
+        "detect clip.mp4 --every 10 --classes person,dog --save drawn",
+    )
+)
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @model_options
 @path_option
 @detect_options(0.25)
 @click.option("--agnostic-nms", is_flag=True, help="Let boxes of different classes suppress each other.")
 @click.option("--classes", multiple=True, metavar="A,B", help="Keep only these class names or numbers.")
-@click.option("--every", type=click.IntRange(1), default=1, metavar="N", help="Take one video frame in N.")
+@click.option(
+    "--every", type=click.IntRange(1), default=1, metavar="N", help="Use only every Nth frame of a video."
+)
 @click.option(
     "--format",
     "form",
     type=click.Choice(list(FORMATS), case_sensitive=False),
-    help="A table, JSON Lines, CSV or COCO results.  [default: text, or as -o's ending says]",
+    help="A table, JSON Lines, CSV or COCO results.  [default: by the extension of -o, or else text]",
 )
-@click.option("-o", "--output", type=as_path, metavar="FILE", help="Write results here.")
-@folder_option("--save", help="Draw boxes into this folder.  [default: predictions, for one image as text]")
-@folder_option("--crops", help="Cut each object out into this folder.")
+@click.option(
+    "-o", "--output", type=as_path, metavar="FILE", help="Write the results to this file instead of stdout."
+)
+@folder_option(
+    "--save",
+    help="Save the images and videos, with their boxes drawn, in this folder."
+    "  [default: predictions, if there is one image and the format is text]",
+)
+@folder_option("--crops", help="Save each object as an image of its own in this folder.")
 @folder_option("--labels", help="Write YOLO label files into this folder.")
-@click.option("--resume", is_flag=True, help="Carry on from what a broken run of the same command wrote.")
+@click.option("--resume", is_flag=True, help="Continue an interrupted run of the same command.")
 @click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")
 def detect(
     sources: Sequence[str],
@@ -65,34 +81,40 @@ def detect(
     threads: int | None,
     **options: Any,
 ) -> None:
-    """Find objects in images, folders, quoted patterns, videos and streams. - reads a list from stdin."""
+    """Find objects in images, videos and streams.
+
+    A SOURCE is an image, a video, a folder, a quoted pattern such as 'photos/*.jpg', or a stream's address.
+    The SOURCE - reads more sources from stdin, one per line.
+    """
     loading = {key: options.pop(key) for key in ("model", "weights", "names", "size", "path")}
     output = None if str(output) in ("-", "/dev/stdout") else output
     form = form or FORMAT_OF.get(output.suffix.lower() if output else "", "text")
     kinds: list[tuple[type[Folder], Path | None]] = [(Drawings, save), (Crops, crops), (Labels, labels)]
     folders = [kind(path) for kind, path in kinds if path]
     if resume and not output and (crops or not folders):
-        raise click.UsageError("--resume needs the -o FILE of the broken run, or only --save and --labels")
+        raise click.UsageError(
+            "--resume needs the -o FILE of the interrupted run, or only --save and --labels"
+        )
 
-    progress, listed = Progress(), list[str]()
+    progress, listed, total = Progress(), list[str](), None
     names: Iterable[str] = files(sources, progress.fail)
     # Files are written only once every input is known. Otherwise a list on stdin is answered as it comes.
     if output or folders or "-" not in sources:
         names = listed = fresh(names, sources, folders)
         if not listed:  # before a download that may take minutes
             if not progress.failed:
-                raise DarkpyError("the sources hold only what an earlier run saved")
+                raise DarkpyError("the sources hold only pictures that an earlier run of darkpy saved")
             sys.exit(1)
-        if frame_count(listed) == 1 and list(sources) == listed and form == "text" and not save:
+        total = frame_count(listed)
+        if total == 1 and list(sources) == listed and form == "text" and not save:
             folders.append(Drawings(Path("predictions")))
         model_files = Inputs([loading[key] for key in ("model", "weights", "names") if loading[key]])
         prepare(Inputs(listed, list(filter(os.path.isdir, sources))), model_files, output, folders)
 
-    if frame_count(listed) == 1 and not options["tile"]:
-        forgo_huge_pages()
-    model = darkpy.load(**loading, threads=1 if ray else threads_for(frame_count(listed), threads))
-    if not model.graph.heads:
-        raise DarkpyError("this model has no detection head; use `darkpy classify`")
+    if total == 1 and not options["tile"]:
+        disable_huge_pages()
+    model = darkpy.load(**loading, threads=1 if ray else threads_for(total, threads))
+    model.graph.require("detector", instead="`darkpy classify`")
     wanted = model.class_ids(class_words(classes, model.names or ())) if classes else None
     job = Job(partial(model.detect, classes=wanted, **options), [folder.render for folder in folders])
     results = Results(Coco(model.names) if form == "coco" else FORMATS[form](), output)
@@ -100,10 +122,11 @@ def detect(
     starts: dict[str, int] = {}
     if resume:
         names = starts = remaining(listed, results, folders)
+        total = frame_count(list(starts))
     frames = frames_of(names, every, progress.fail)
     due = (frame for frame in frames if (frame.number or 0) >= starts.get(frame.name, 0))
     with _workers(job, workers_for(model, threads), ray) as (work, count):
-        progress.start(frame_count(list(starts) if resume else listed) or None)
+        progress.start(total or None)
         with closing(run(work, due, count, progress.fail)) as outcomes:
             write(outcomes, results, folders, progress)
 

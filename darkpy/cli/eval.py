@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import click
 
 import darkpy
+from darkpy.cli.help import examples
 from darkpy.cli.options import detect_options, format_option, model_options, path_option
 from darkpy.cli.table import table
 from darkpy.errors import explained
@@ -31,28 +32,48 @@ class Scores(NamedTuple):
     classes: list[tuple[dict[str, Any], Curve]]
 
 
-@click.command()
+@click.command(
+    epilog=examples(
+        "eval obj.data -m my.cfg --plot curves.png", "eval instances_val2017.json --images val2017"
+    )
+)
 @click.argument("dataset", type=as_path)
-@click.option("--images", type=as_path, metavar="DIR", help="A COCO file's images.  [default: its folder]")
+@click.option(
+    "--images",
+    type=as_path,
+    metavar="DIR",
+    help="The folder of a COCO file's images.  [default: the file's own folder]",
+)
 @model_options
 @path_option
 @detect_options(THRESHOLD)
-@click.option("--iou", type=FRACTION, metavar="T", help="The overlap that mAP asks for.  [default: 0.5]")
+@click.option(
+    "--iou",
+    type=FRACTION,
+    metavar="T",
+    help="For mAP, a box is right if its overlap (IoU) with a labelled object is above this.  [default: 0.5]",
+)
 @click.option(
     "--points",
     type=click.IntRange(0, 10_001),
     metavar="N",
-    help="Sample mAP at N recalls, such as 11 or 101.  [default: 0, the exact area]",
+    help="Average the precision at N levels of recall, such as 11 or 101.  [default: 0, for the exact area]",
 )
 @format_option
-@click.option("--plot", "picture", type=as_path, metavar="FILE", help="Plot into a .png, .svg or .pdf.")
+@click.option(
+    "--plot",
+    "plot_file",
+    type=as_path,
+    metavar="FILE",
+    help="Plot precision against recall in this .png, .svg or .pdf file.",
+)
 def eval(
     dataset: Path,
     images: Path | None,
     iou: float | None,
     points: int | None,
     form: str,
-    picture: Path | None,
+    plot_file: Path | None,
     **options: Any,
 ) -> None:
     """Measure a model's accuracy on labelled images.
@@ -62,36 +83,38 @@ def eval(
     """
     is_coco = dataset.suffix.lower() == ".json"
     if is_coco and (iou, points) != (None, None):
-        raise click.UsageError("COCO's AP fixes its own --iou and --points")
+        raise click.UsageError(
+            "--iou and --points do not apply to a COCO .json file, whose AP has fixed settings"
+        )
     if images and not is_coco:
         raise click.UsageError("--images goes with a COCO .json file")
     # These fail now, not after a download and a long run.
     with explained(dataset):
         dataset.stat()
-    if picture:
-        if picture.suffix.lower() not in PLOTS or not picture.parent.is_dir():
-            raise click.UsageError(f"--plot {picture} must be a .png, .svg or .pdf in a folder that exists")
+    if plot_file:
+        if plot_file.suffix.lower() not in PLOTS or not plot_file.parent.is_dir():
+            raise click.UsageError(f"--plot {plot_file} must be a .png, .svg or .pdf in a folder that exists")
         from darkpy.evaluation.plot import plot
 
     detecting = {key: options.pop(key) for key in ("threshold", "nms", "letterbox", "tile")}
     detecting["cores"], options["threads"] = options["threads"], 1  # each core takes its own pictures
     iou = 0.5 if iou is None else iou
     if is_coco:
-        scores = _coco(dataset, images or dataset.parent, picture, options, detecting)
+        scores = _coco(dataset, images or dataset.parent, plot_file, options, detecting)
     else:
-        scores = _darknet(dataset, iou, points or 0, picture, options, detecting)
+        scores = _darknet(dataset, iou, points or 0, plot_file, options, detecting)
 
     best = Curve.pooled([curve for _, curve in scores.classes]).best_f1(detecting["threshold"])
     click.echo((_as_json if form == "json" else _as_text)(scores, best, detecting["threshold"]))
-    if picture:
-        plot(picture, [(row["name"], curve) for row, curve in scores.classes], best, iou)
+    if plot_file:
+        plot(plot_file, [(row["name"], curve) for row, curve in scores.classes], best, iou)
 
 
-def _coco(file: Path, folder: Path, picture: Path | None, loading: Options, detecting: Options) -> Scores:
+def _coco(file: Path, folder: Path, plot_file: Path | None, loading: Options, detecting: Options) -> Scores:
     from darkpy.evaluation.coco import coco_ap
 
     instances = read_instances(file, folder)
-    _spare(instances.images, picture)
+    _refuse_overwrite(instances.images, plot_file)
     figures, categories = coco_ap(darkpy.load(**loading), instances, **detecting)
     names = instances.categories
     classes = [({"category_id": i, "name": names[i], **own}, curve) for i, own, curve in categories]
@@ -99,13 +122,13 @@ def _coco(file: Path, folder: Path, picture: Path | None, loading: Options, dete
 
 
 def _darknet(
-    dataset: Path, iou: float, points: int, picture: Path | None, loading: Options, detecting: Options
+    dataset: Path, iou: float, points: int, plot_file: Path | None, loading: Options, detecting: Options
 ) -> Scores:
     if not loading["names"] and dataset.suffix.lower() == ".data" and "names" in read_data(dataset):
         loading = {**loading, "names": dataset}
     model = darkpy.load(**loading)
     examples = read_examples(dataset, model.graph.classes)
-    _spare((example.image for example in examples), picture)
+    _refuse_overwrite((example.image for example in examples), plot_file)
     result = mean_ap(model, examples, iou, points, **detecting)
     names = model.labels(range(model.graph.classes))
     classes = [
@@ -115,9 +138,9 @@ def _darknet(
     return Scores({"images": len(examples), "iou": iou, "points": points, "map": result.map}, classes)
 
 
-def _spare(images: Iterable[Path], picture: Path | None) -> None:
-    if picture and picture.exists() and any(map(picture.samefile, images)):
-        raise click.UsageError(f"--plot {picture} would replace one of the images")
+def _refuse_overwrite(images: Iterable[Path], plot_file: Path | None) -> None:
+    if plot_file and plot_file.exists() and any(map(plot_file.samefile, images)):
+        raise click.UsageError(f"--plot {plot_file} would replace one of the images")
 
 
 def _as_json(scores: Scores, best: Counts, floor: float) -> str:

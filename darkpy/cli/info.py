@@ -6,18 +6,21 @@ from typing import Any
 
 import click
 
+from darkpy.cli.help import examples
 from darkpy.cli.messages import report
 from darkpy.cli.options import file_options, format_option
 from darkpy.cli.table import table
 from darkpy.formats.text import counted
 from darkpy.graph import Conv, Head, Layer, Local, Pool, Product, Route, Shortcut
-from darkpy.loading.survey import Survey, survey
-from darkpy.vision.resize import Size
+from darkpy.loading.inspection import Inspection, inspect_model
+from darkpy.vision.resize import Size, method_for
+
+RESIZED = {"stretch": "stretched", "letterbox": "letterboxed", "centre_crop": "cropped"}
 
 
-@click.command()
+@click.command(epilog=examples("info yolov4-tiny", "info my.cfg my_best.weights --names obj.names"))
 @click.argument("words", nargs=-1, metavar="[MODEL [WEIGHTS]]")
-@file_options("The model, as the other commands take it.")
+@file_options("The same as the MODEL argument, spelt as the other commands take it.")
 @format_option
 def info(
     words: tuple[str, ...],
@@ -36,7 +39,7 @@ def info(
     if len(given) > 2:
         raise click.UsageError(f"expected a model and its weights at most, not {', '.join(map(repr, given))}")
     model, weights = [*given, None, None][:2]
-    found = survey(model, weights, names, size)
+    found = inspect_model(model, weights, names, size)
     if form == "json":
         click.echo(json.dumps(_record(found)))
     else:
@@ -64,7 +67,7 @@ def _details(layer: Layer) -> str:
     return " ".join(words + [layer.activation] * (layer.activation != "linear"))
 
 
-def _layer_table(found: Survey) -> str:
+def _layer_table(found: Inspection) -> str:
     rows = [
         (n.number, n.kind, _details(n), n.shape, f"{n.parameters:,}", f"{n.flops / 1e6:,.1f}")
         for n in found.graph.layers[1:]
@@ -72,14 +75,12 @@ def _layer_table(found: Survey) -> str:
     return table(("layer", "kind", "details", "output", "parameters", "MFLOPs"), rows)
 
 
-def _summary(found: Survey) -> str:
+def _summary(found: Inspection) -> str:
     graph, (cfg, weights, names), header = found.graph, found.files, found.header
-    kind = "a detector" if graph.heads else "a classifier"
-    fitting = ("letterboxed" if graph.letterbox else "stretched") if graph.heads else "cropped"
     about = f" (version {header.version}, {header.seen:,} images seen)" if header else ""
     lines = {
-        "cfg": f"{cfg} ({kind} of {counted(graph.classes, 'class')})",
-        "input": f"{graph.input}, {fitting}",
+        "cfg": f"{cfg} (a {graph.purpose} of {counted(graph.classes, 'class')})",
+        "input": f"{graph.input}, {RESIZED[method_for(graph)]}",
         "total": f"{found.parameters:,} parameters, {found.flops / 1e9:,.3f} GFLOPs",
         "weights": f"{weights or 'none found'}{about}",
         "names": names or "none found, so classes go by their numbers",
@@ -88,7 +89,7 @@ def _summary(found: Survey) -> str:
     return "\n".join(f"{title:9}{text}" for title, text in lines.items())
 
 
-def _record(found: Survey) -> dict[str, Any]:
+def _record(found: Inspection) -> dict[str, Any]:
     graph = found.graph
     layers = [
         {

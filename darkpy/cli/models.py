@@ -2,13 +2,14 @@
 
 import click
 
+from darkpy.cli.help import examples
 from darkpy.errors import DarkpyError, suggest
 from darkpy.loading.download import find
 from darkpy.loading.locate import locate
 from darkpy.loading.registry import KNOWN, Bundled, Known
 
 
-@click.command()
+@click.command(epilog=examples("models", "models yolov4 yolov7-tiny"))
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 def models(names: tuple[str, ...]) -> None:
     """List the known models, or download some.

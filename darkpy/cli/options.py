@@ -34,9 +34,16 @@ def file_options(model_help: str) -> Callable[[Command], Command]:
     """Give a command the arguments `model`, `weights`, `names` and `size`, None unless typed."""
     return together(
         click.option("-m", "--model", metavar="MODEL", help=model_help),
-        click.option("--weights", metavar="FILE", help="The weights, if they do not lie beside the cfg."),
-        click.option("--names", metavar="FILE", help="Class names, one a line."),
-        click.option("--size", type=parse_size, metavar="W[xH]", help="Input size.  [default: the cfg's]"),
+        click.option(
+            "--weights", metavar="FILE", help="The weights file.  [default: the one beside the cfg]"
+        ),
+        click.option("--names", metavar="FILE", help="A file of class names, one per line."),
+        click.option(
+            "--size",
+            type=parse_size,
+            metavar="W[xH]",
+            help="The network's input size, such as 608 or 608x352.  [default: the cfg's]",
+        ),
     )
 
 
@@ -44,9 +51,19 @@ def detect_options(threshold: float) -> Callable[[Command], Command]:
     """Named as the arguments of `Model.detect` are."""
     return together(
         fraction_option("--threshold", threshold, "Keep boxes whose confidence is above this."),
-        fraction_option("--nms", 0.45, "Drop a box that overlaps a better one by more than this."),
-        click.option("--letterbox/--stretch", default=None, help="How to fit images.  [default: the cfg's]"),
-        click.option("--tile", is_flag=True, help="Look at overlapping tiles too, for small objects."),
+        fraction_option(
+            "--nms", 0.45, "Drop a box if its overlap (IoU) with a better one of its class is above this."
+        ),
+        click.option(
+            "--letterbox/--stretch",
+            default=None,
+            help="Fit images to the network by adding margins, or by stretching.  [default: as the cfg says]",
+        ),
+        click.option(
+            "--tile",
+            is_flag=True,
+            help="Also search overlapping tiles of each image, to find small objects in large images.",
+        ),
     )
 
 
@@ -54,17 +71,27 @@ threads_option = click.option(
     "--threads",
     type=click.IntRange(1, limits.THREADS.most),
     metavar="N",
-    help="How many threads to use.  [default: one a usable core]",
+    help="How many threads to use.  [default: one per usable core]",
 )
 model_options: Callable[[Any], Any] = together(
-    file_options("A known name, a .cfg or .weights file, or a folder.  [default: yolov4-tiny]"),
+    file_options(
+        "A name from `darkpy models`, a .cfg or .weights file, a converted .npz or .safetensors file,"
+        " or a folder that holds one model.  [default: yolov4-tiny]"
+    ),
     threads_option,
 )
 path_option = click.option(
     "--path",
     type=click.Choice(PATHS, case_sensitive=False),
-    help="How to run the network.  [default: fused, or im2row without llvmlite]",
+    help="The way to compute the network; all give the same answers. fused compiles it for this processor and"
+    " is the fastest, im2row needs only NumPy, and im2col follows Darknet step by step."
+    "  [default: fused, or im2row without llvmlite]",
 )
 format_option = click.option(
-    "--format", "form", type=click.Choice(["text", "json"], False), default="text", show_default=True
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"], False),
+    default="text",
+    show_default=True,
+    help="Print text for people, or JSON for programs.",
 )

@@ -15,8 +15,8 @@ from darkpy.pipeline.addresses import is_stream, public_name
 from darkpy.pipeline.frame import Frame
 from darkpy.pipeline.job import Outcome
 from darkpy.pipeline.sources import is_media
+from darkpy.pipeline.writers.destinations import Inputs, Refused
 from darkpy.pipeline.writers.folders import Drawings, Folder
-from darkpy.pipeline.writers.mirror import Inputs, Refused
 from darkpy.pipeline.writers.results import Results
 from darkpy.vision.results import Detections
 

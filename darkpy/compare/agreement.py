@@ -31,7 +31,7 @@ def difference(expected: Sequence[Array], actual: Sequence[Array]) -> float:
 
 def threshold_for(graph: Graph, tensors: list[Array], count: int) -> float:
     """The threshold that about `count` candidates pass. It lies between two scores, so neither is a tie."""
-    scores = np.concatenate([slots.scores.ravel() for slots in _every_slot(graph, tensors)])
+    scores = np.concatenate([slots.scores.ravel() for slots in every_slot(graph, tensors)])
     return float(np.sort(scores)[-count - 1 :][:2].mean()) if len(scores) > count else 0.0
 
 
@@ -46,7 +46,7 @@ def same_detections(graph: Graph, expected: list[Array], actual: list[Array], th
 
     Slots are paired before the threshold and NMS, where a rounding error could tip a tie either way.
     """
-    for a, b in zip(_every_slot(graph, expected), _every_slot(graph, actual), strict=True):
+    for a, b in zip(every_slot(graph, expected), every_slot(graph, actual), strict=True):
         passed = (np.maximum(a.scores, b.scores) > threshold).any(axis=1)
         for ours, theirs in zip(a, b, strict=True):
             if not np.allclose(ours[passed], theirs[passed], TOLERANCE, TOLERANCE):
@@ -54,5 +54,5 @@ def same_detections(graph: Graph, expected: list[Array], actual: list[Array], th
     return True
 
 
-def _every_slot(graph: Graph, tensors: list[Array]) -> list[Scored]:
+def every_slot(graph: Graph, tensors: list[Array]) -> list[Scored]:
     return [decode(head, t, graph.input, -math.inf) for head, t in zip(graph.heads, tensors, strict=True)]

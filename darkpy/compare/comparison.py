@@ -32,7 +32,7 @@ class Turn:
 
 
 @dataclass
-class Kernel:
+class KernelTotals:
     """All the uses of one kernel in a pass."""
 
     name: str
@@ -61,12 +61,12 @@ class Run:
     def agrees(self) -> bool:
         return self.difference <= agreement.TOLERANCE and self.same_detections is not False
 
-    def kernels(self) -> list[Kernel]:
+    def kernels(self) -> list[KernelTotals]:
         """Slowest first."""
-        kernels: dict[str, Kernel] = {}
+        kernels: dict[str, KernelTotals] = {}
         for steps in self.steps.values():
             for name, seconds in steps.items():
-                kernels.setdefault(name, Kernel(name)).seconds += seconds
+                kernels.setdefault(name, KernelTotals(name)).seconds += seconds
         for (_, name), (flops, multiplied) in self.flops.items():
             kernels[name].flops += flops
             kernels[name].multiplied += multiplied
@@ -93,9 +93,7 @@ def network_input(graph: Graph, image: Picture | None) -> Array:
     if image is None:
         return agreement.seeded_input(graph)
     pixels = read_pixels(image, graph.input.channels)
-    place = (resize.letterbox if graph.letterbox else resize.stretch) if graph.heads else resize.centre_crop
-    canvas = graph.input.width, graph.input.height
-    return resize.to_tensor(pixels, place((pixels.shape[1], pixels.shape[0]), canvas))
+    return resize.to_tensor(pixels, resize.place(pixels, graph))
 
 
 def compare_paths(

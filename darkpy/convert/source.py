@@ -5,11 +5,9 @@ from pathlib import Path
 
 from darkpy.convert.state_dict import read_state_dict
 from darkpy.errors import DarkpyError
-from darkpy.formats.archive import SUFFIXES, ModelData, open_container, read_archive
-from darkpy.formats.build import build_graph
-from darkpy.formats.cfg import Cfg
-from darkpy.loading import names_for, read_model
+from darkpy.formats.archive import SUFFIXES, ModelData, open_container
 from darkpy.loading.locate import WEIGHTS, locate
+from darkpy.loading.reading import open_files, read_model
 from darkpy.system import PathLike, as_path
 from darkpy.vision.resize import Size
 
@@ -26,10 +24,7 @@ def read_source(
         advice = "save the state dict with safetensors.torch.save_file, and convert that with --cfg"
         raise DarkpyError(f"{file}: darkpy unpickles nothing; {advice}")
     if kind in SUFFIXES and not cfg:
-        model = read_archive(file, size)
-        if names:
-            return model._replace(names=names_for(model.graph, names)), [file, as_path(names)]
-        return model, [file]
+        return read_model(file, names=names or None, size=size), [file, as_path(names)] if names else [file]
 
     try:
         files = locate(cfg, source, names)
@@ -37,14 +32,12 @@ def read_source(
         if kind in WEIGHTS and not cfg and os.path.isfile(file):  # locate's advice suits other commands
             raise DarkpyError(f"{file} has no cfg beside it; name one with --cfg") from None
         raise
-    if kind in SUFFIXES:
-        with open_container(file) as container:
-            if container.description is not None:
-                raise DarkpyError(f"{file} holds its own cfg, so {cfg} cannot be used with it")
-            text = Cfg.read(files.cfg)
-            graph = build_graph(text, size)
-            weights = read_state_dict(container, graph, layout, file)
-        labels = names_for(graph, files.names)
-    else:
-        text, graph, weights, labels = read_model(*files, size)
-    return ModelData(text, graph, weights, labels), list(filter(None, files))
+    sources = list(filter(None, files))
+    if kind not in SUFFIXES:
+        return open_files(files, size).read(), sources
+    with open_container(file) as container:
+        if container.description is not None:
+            raise DarkpyError(f"{file} holds its own cfg, so {cfg} cannot be used with it")
+        opened = open_files(files, size)
+        weights = read_state_dict(container, opened.graph, layout, file)
+    return ModelData(opened.cfg, opened.graph, weights, opened.read_names()), sources

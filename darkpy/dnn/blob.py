@@ -10,7 +10,7 @@ from darkpy import limits
 from darkpy.errors import DarkpyError
 from darkpy.graph import Array
 from darkpy.limits import checked_size
-from darkpy.vision.decode import Indices
+from darkpy.vision.nms import Indices
 
 Image = NDArray[Any]  # (H, W) or (H, W, C)
 CV_32F = 5

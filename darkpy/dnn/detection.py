@@ -26,8 +26,7 @@ class DetectionModel:
         network: Net | None = None,
     ) -> None:
         self.net = network or (model if isinstance(model, Net) else readNet(model, config))
-        if not self.net.graph.heads:
-            raise DarkpyError("this model has no detection head; use the Net's forward")
+        self.net.graph.require("detector", instead="the Net's forward")
         self._across_classes = False
         self.setInputParams()
 

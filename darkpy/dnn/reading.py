@@ -11,8 +11,8 @@ from darkpy.errors import DarkpyError
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
 from darkpy.formats.text import refuse_impostor
-from darkpy.formats.weights import parse_weights, read_weights
-from darkpy.loading.locate import locate
+from darkpy.formats.weights import parse_weights
+from darkpy.loading.reading import open_model
 from darkpy.system import PathLike, as_path
 
 BUFFERS = (bytes, bytearray, memoryview, np.ndarray)
@@ -42,12 +42,8 @@ def readNetFromDarknet(
     else:
         if as_path(source).suffix.lower() in FOREIGN:
             raise DarkpyError(f"{source}: darkpy.dnn reads only Darknet models; keep cv2.dnn for this one")
-        files = locate(source, stored or None)
-        if files.weights is None:
-            raise DarkpyError(f"{files.cfg} has no weights beside it; name the weights file too")
-        cfg = Cfg.read(files.cfg)
-        graph = build_graph(cfg)
-        weights = read_weights(files.weights, graph)
+        opened = open_model(source, stored or None)
+        cfg, graph, weights = opened.cfg, opened.graph, opened.read_weights()
     return Net(cfg, graph, weights.arrays, path, threads)
 
 

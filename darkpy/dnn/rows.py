@@ -4,9 +4,9 @@ import numpy as np
 
 from darkpy.errors import DarkpyError
 from darkpy.graph import Array, Head, Region, Shape, Yolo
-from darkpy.graph.activations import logistic
 from darkpy.vision.decode import decode, objectness_channels
 from darkpy.vision.nms import corners, suppress
+from darkpy.vision.yolo import NUMPY, squashed
 
 REGION_NMS = 0.4
 REGION_FLOOR = 0.001  # lower scores are not worth suppressing
@@ -19,18 +19,12 @@ def to_rows(head: Head, tensor: Array, network: Shape) -> Array:
     if not np.isfinite(tensor).all():
         raise DarkpyError(f"{head} got values that are not finite; check the blob and its scale")
     boxes, scores = decode(head, tensor, network, -np.inf)
-    parts = boxes, _objectness(head, tensor), scores
+    parts = boxes, squashed(NUMPY, head, tensor[objectness_channels(head)]), scores
     rows = np.empty((len(boxes), 5 + head.classes), np.float32)
     by_anchor = rows.reshape(-1, len(head.anchors), rows.shape[1]).swapaxes(0, 1)  # as decode orders them
     for columns, values in zip(np.split(by_anchor, [4, 5], axis=2), parts, strict=True):
         columns[...] = values.reshape(columns.shape)
     return rows
-
-
-def _objectness(head: Yolo | Region, tensor: Array) -> Array:
-    """(anchors, H, W)."""
-    raw = tensor[objectness_channels(head)]
-    return raw if isinstance(head, Yolo) and head.new_coords else logistic(np, raw)
 
 
 def zero_duplicates(rows: Array) -> None:

@@ -6,7 +6,7 @@ from darkpy import limits
 from darkpy.errors import DarkpyError, suggest
 from darkpy.formats import heads, keys, layers
 from darkpy.formats.cfg import Cfg, Section
-from darkpy.formats.site import Misfit, Site
+from darkpy.formats.graph_builder import GraphBuilder, ShapeMismatch
 from darkpy.graph import Conv, Graph, Head, Input, Layer, Local, Pool, Shape, Yolo
 
 READERS = layers.READERS | heads.READERS
@@ -21,7 +21,7 @@ def build_graph(cfg: Cfg, size: tuple[int, int] | None = None) -> Graph:
     shape = Shape(net.integer("channels", 0), height, width)
     try:
         graph = Graph(_layers(sections, shape), letterbox=net.flag("letter_box"))
-    except Misfit as error:
+    except ShapeMismatch as error:
         raise DarkpyError(f"{error}{_sizes_that_work(sections, shape)}") from None
     _check_whole(graph, cfg)
     for section in sections:
@@ -31,17 +31,17 @@ def build_graph(cfg: Cfg, size: tuple[int, int] | None = None) -> Graph:
 
 def _layers(sections: list[Section], shape: Shape) -> tuple[Layer, ...]:
     limits.TENSOR.check(4 * shape.size, f"{sections[0].file}: an input of {shape}")
-    site = Site(sections, [Input(number=-1, kind="net", inputs=(), size=shape)], [])
+    builder = GraphBuilder(sections, [Input(number=-1, kind="net", inputs=(), size=shape)], [])
     for section in sections[1:]:
         keys.refuse_unsupported(section)
         if section.kind not in READERS:
             raise section.error("", f"is no kind of layer{suggest(section.kind, READERS)}")
-        first = len(site.made)
-        READERS[section.kind](site)
-        for layer in site.made[first:]:
+        first = len(builder.layers)
+        READERS[section.kind](builder)
+        for layer in builder.layers[first:]:
             _check_size(layer, f"{section.place()}: {layer}")
-        site.earlier.append(site.previous)
-    return tuple(site.made)
+        builder.finished.append(builder.previous)
+    return tuple(builder.layers)
 
 
 def _check_size(layer: Layer, subject: str) -> None:

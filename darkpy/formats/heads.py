@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from darkpy import graph
 from darkpy.formats.cfg import Section
-from darkpy.formats.site import Site
+from darkpy.formats.graph_builder import GraphBuilder
 from darkpy.formats.text import counted
 
 
@@ -21,13 +21,15 @@ def anchors(s: Section, wanted: list[int]) -> tuple[tuple[float, float], ...]:
     return tuple(pairs[i] for i in wanted)
 
 
-def require_input(site: Site, slots: int, entries: int, classes: int) -> None:
+def require_input(builder: GraphBuilder, slots: int, entries: int, classes: int) -> None:
     """Check that the layer before a head gives `entries` values, then the classes, for each anchor."""
-    needed, given = slots * (entries + classes), site.previous.shape.channels
+    needed, given = slots * (entries + classes), builder.previous.shape.channels
     if given != needed:
         formula = f"({counted(classes, 'class')} + {entries}) x {counted(slots, 'anchor')}"
-        feeder = site.sections[site.previous.number + 1]
-        problem = f"gives {given} channels, but the [{site.section.kind}] on line {site.section.line} needs"
+        feeder = builder.sections[builder.previous.number + 1]
+        problem = (
+            f"gives {given} channels, but the [{builder.section.kind}] on line {builder.section.line} needs"
+        )
         raise feeder.error("filters", f"{problem} filters={needed}, which is {formula}")
 
 
@@ -36,10 +38,10 @@ def nms_exponent(s: Section) -> float | None:
     return kinds[s.word("nms_kind", "default", kinds)]
 
 
-def yolo(site: Site) -> None:
-    s, gaussian = site.section, site.section.kind == "gaussian_yolo"
+def yolo(builder: GraphBuilder) -> None:
+    s, gaussian = builder.section, builder.section.kind == "gaussian_yolo"
     classes, count, mask = s.integer("classes", 20), s.integer("num", 1), s.integers("mask")
-    require_input(site, len(mask) or count, 9 if gaussian else 5, classes)
+    require_input(builder, len(mask) or count, 9 if gaussian else 5, classes)
     common = {
         "classes": classes,
         "anchors": anchors(s, mask or list(range(count))),
@@ -48,16 +50,16 @@ def yolo(site: Site) -> None:
     }
     if gaussian:
         corners = {"center": 0, "left_top": 1, "right_bottom": -1}
-        site.add(graph.GaussianYolo, corner=corners[s.word("yolo_point", "center", corners)], **common)
+        builder.add(graph.GaussianYolo, corner=corners[s.word("yolo_point", "center", corners)], **common)
     else:
-        site.add(graph.Yolo, new_coords=s.flag("new_coords"), **common)
+        builder.add(graph.Yolo, new_coords=s.flag("new_coords"), **common)
 
 
-def region(site: Site) -> None:
-    s = site.section
+def region(builder: GraphBuilder) -> None:
+    s = builder.section
     classes, count, coords = s.integer("classes", 20), s.integer("num", 1), s.integer("coords", 4, least=4)
-    require_input(site, count, coords + 1, classes)
-    site.add(
+    require_input(builder, count, coords + 1, classes)
+    builder.add(
         graph.Region,
         classes=classes,
         anchors=anchors(s, list(range(count))),
@@ -65,19 +67,19 @@ def region(site: Site) -> None:
         softmax=s.flag("softmax"),
         background=s.flag("background"),
         classfix=s.integer("classfix", 0, least=None) == -1,
-        tree=site.tree(classes),
+        tree=builder.tree(classes),
     )
 
 
-def detection(site: Site) -> None:
-    s = site.section
+def detection(builder: GraphBuilder) -> None:
+    s = builder.section
     classes, side, boxes = s.integer("classes", 1), s.integer("side", 7), s.integer("num", 1)
     if s.integer("coords", 1) != 4:
         raise s.error("coords", "needs coords=4 to give boxes")
-    needed, given = side * side * (classes + 5 * boxes), site.previous.shape.size
+    needed, given = side * side * (classes + 5 * boxes), builder.previous.shape.size
     if given != needed:
         raise s.error("", f"needs {needed} inputs, which is side x side x (classes + 5 x num), not {given}")
-    site.add(
+    builder.add(
         graph.Detection,
         classes=classes,
         side=side,
@@ -87,7 +89,7 @@ def detection(site: Site) -> None:
     )
 
 
-READERS: dict[str, Callable[[Site], object]] = {
+READERS: dict[str, Callable[[GraphBuilder], object]] = {
     "yolo": yolo,
     "gaussian_yolo": yolo,
     "region": region,

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 
 from darkpy import graph, limits
-from darkpy.formats.site import Site
+from darkpy.formats.graph_builder import GraphBuilder
 from darkpy.graph import Layer, Shape, Window, padding
 
 
-def conv_window(site: Site, stride: tuple[int, int]) -> Window:
-    s = site.section
-    size = site.pixels("size", 1)
-    dilation = site.pixels("dilation", 1) if size > 1 or not s.text("dilation") else 1
-    amount = site.pixels("padding", 0, least=0)
+def conv_window(builder: GraphBuilder, stride: tuple[int, int]) -> Window:
+    s = builder.section
+    size = builder.pixels("size", 1)
+    dilation = builder.pixels("dilation", 1) if size > 1 or not s.text("dilation") else 1
+    amount = builder.pixels("padding", 0, least=0)
     amount = size // 2 if s.flag("pad") else amount  # `pad` is a flag, not an amount
     if s.text("paddings"):
         sides = s.integers("paddings")
@@ -24,95 +24,106 @@ def conv_window(site: Site, stride: tuple[int, int]) -> Window:
     return Window((size, size), stride, (amount * dilation,) * 4, dilation)
 
 
-def pad_mode(site: Site, window: Window) -> str:
-    mode = site.section.word("pad_mode", "constant", [mode.lower() for mode in padding.MODES]).upper()
+def pad_mode(builder: GraphBuilder, window: Window) -> str:
+    mode = builder.section.word("pad_mode", "constant", [mode.lower() for mode in padding.MODES]).upper()
     try:
-        padding.check_amount(mode, max(window.padding[:2]), site.previous.shape.height)
-        padding.check_amount(mode, max(window.padding[2:]), site.previous.shape.width)
+        padding.check_amount(mode, max(window.padding[:2]), builder.previous.shape.height)
+        padding.check_amount(mode, max(window.padding[2:]), builder.previous.shape.width)
     except ValueError as error:
-        raise site.section.error("pad_mode", f"cannot pad this much: {error}") from None
+        raise builder.section.error("pad_mode", f"cannot pad this much: {error}") from None
     return mode
 
 
-def antialiased(site: Site, add: Callable[[tuple[int, int]], object]) -> None:
+def antialiased(builder: GraphBuilder, add: Callable[[tuple[int, int]], object]) -> None:
     """Add a layer at its stride or, if it is antialiased, at stride 1 with a blur at its stride after it."""
-    stride, kind = site.strides(), site.section.integer("antialiasing", 0, least=0)
+    stride, kind = builder.strides(), builder.section.integer("antialiasing", 0, least=0)
     add((1, 1) if kind else stride)
     if kind:
         taps, amount = ((0.5, 0.5), 0) if kind == 2 else ((0.25, 0.5, 0.25), 1)
-        window, channels = Window((len(taps), len(taps)), stride, (amount,) * 4), site.previous.shape.channels
-        site.add(graph.Blur, filters=channels, groups=channels, window=window, taps=taps)
+        window, channels = (
+            Window((len(taps), len(taps)), stride, (amount,) * 4),
+            builder.previous.shape.channels,
+        )
+        builder.add(graph.Blur, filters=channels, groups=channels, window=window, taps=taps)
 
 
-def shared(site: Site, kernel: tuple[int, ...]) -> graph.Conv | None:
-    if not site.section.text("share_index"):
+def shared(builder: GraphBuilder, kernel: tuple[int, ...]) -> graph.Conv | None:
+    if not builder.section.text("share_index"):
         return None
-    owner = site.referred("share_index")[0]
+    owner = builder.referred("share_index")[0]
     while owner.inputs[0].number == owner.number:  # back to the first layer of that section
         owner = owner.inputs[0]
     if type(owner) is not graph.Conv or owner.kernel != kernel:
-        raise site.section.error("share_index", f"names {owner}, which has no weights of shape {kernel}")
+        raise builder.section.error("share_index", f"names {owner}, which has no weights of shape {kernel}")
     return owner.shares or owner
 
 
-def convolutional(site: Site) -> None:
-    s, channels = site.section, site.previous.shape.channels
+def convolutional(builder: GraphBuilder) -> None:
+    s, channels = builder.section, builder.previous.shape.channels
     filters, groups = s.integer("filters", 1), s.integer("groups", 1)
     if channels % groups or filters % groups:
         raise s.error("groups", f"must divide both the {channels} input channels and the {filters} filters")
 
     def add(stride: tuple[int, int]) -> None:
-        window = conv_window(site, stride)
-        site.add_activated(
+        window = conv_window(builder, stride)
+        builder.add_activated(
             graph.Conv,
             "logistic",
             filters=filters,
             groups=groups,
             window=window,
             batch_norm=s.flag("batch_normalize") | s.flag("cbn"),
-            pad_mode=pad_mode(site, window),
+            pad_mode=pad_mode(builder, window),
             pad_value=s.real("pad_value", 0.0),
             flipped=s.flag("flipped"),
-            shares=shared(site, (filters, channels // groups, *window.size)),
+            shares=shared(builder, (filters, channels // groups, *window.size)),
         )
 
-    antialiased(site, add)
+    antialiased(builder, add)
 
 
-def connected(site: Site) -> None:
-    s, window = site.section, Window(site.previous.shape[1:])
+def connected(builder: GraphBuilder) -> None:
+    s, window = builder.section, Window(builder.previous.shape[1:])
     filters, batch_norm = s.integer("output", 1), s.flag("batch_normalize")
-    site.add_activated(graph.Connected, "logistic", filters=filters, window=window, batch_norm=batch_norm)
+    builder.add_activated(graph.Connected, "logistic", filters=filters, window=window, batch_norm=batch_norm)
 
 
-def local(site: Site) -> None:
-    size, stride, amount = site.pixels("size", 1), site.pixels("stride", 1), site.pixels("pad", 0, least=0)
+def local(builder: GraphBuilder) -> None:
+    size, stride, amount = (
+        builder.pixels("size", 1),
+        builder.pixels("stride", 1),
+        builder.pixels("pad", 0, least=0),
+    )
     if amount and 2 * amount != size - 1:  # here `pad` is literal, yet Darknet sizes the output as for a flag
-        raise site.section.error("pad", f"must be 0 or (size - 1) / 2 in [local], where size={size}")
+        raise builder.section.error("pad", f"must be 0 or (size - 1) / 2 in [local], where size={size}")
     window = Window((size, size), (stride, stride), (amount,) * 4)
-    site.add_activated(graph.Local, "logistic", filters=site.section.integer("filters", 1), window=window)
+    builder.add_activated(
+        graph.Local, "logistic", filters=builder.section.integer("filters", 1), window=window
+    )
 
 
-def pool(site: Site) -> None:
-    s = site.section
-    size = site.pixels("size", site.pixels("stride", 1))
-    total = site.pixels("padding", size - 1, least=0)  # for both sides together
-    window = Window((size, size), site.strides(), (total // 2, total - total // 2) * 2)
+def pool(builder: GraphBuilder) -> None:
+    s = builder.section
+    size = builder.pixels("size", builder.pixels("stride", 1))
+    total = builder.pixels("padding", size - 1, least=0)  # for both sides together
+    window = Window((size, size), builder.strides(), (total // 2, total - total // 2) * 2)
     channels = s.integer("out_channels", 1)
     if s.kind == "maxpool" and s.flag("maxpool_depth"):
-        if channels > site.previous.shape.channels:
-            raise s.error("out_channels", f"is more than the {site.previous.shape.channels} input channels")
-        site.add(graph.ChannelPool, channels=channels)
+        if channels > builder.previous.shape.channels:
+            raise s.error(
+                "out_channels", f"is more than the {builder.previous.shape.channels} input channels"
+            )
+        builder.add(graph.ChannelPool, channels=channels)
     elif total > 2 * (size - 1):
         raise s.error("padding", f"leaves windows of size {size} with no cell to pool")
     elif s.kind == "maxpool":
-        antialiased(site, lambda stride: site.add(graph.Pool, window=window._replace(stride=stride)))
+        antialiased(builder, lambda stride: builder.add(graph.Pool, window=window._replace(stride=stride)))
     else:
-        site.add(graph.Pool, window=window, mean=True)
+        builder.add(graph.Pool, window=window, mean=True)
 
 
-def route(site: Site) -> None:
-    s, inputs = site.section, site.referred("layers")
+def route(builder: GraphBuilder) -> None:
+    s, inputs = builder.section, builder.referred("layers")
     groups, group = s.integer("groups", 1), s.integer("group_id", 0, least=0)
     if group >= groups:
         raise s.error("group_id", f"must be less than groups={groups}")
@@ -120,21 +131,25 @@ def route(site: Site) -> None:
         if layer.shape.channels % groups:
             raise s.error("groups", f"does not divide the {layer.shape.channels} channels of {layer}")
         if layer.shape[1:] != inputs[0].shape[1:]:
-            raise site.misfit("layers", f"joins maps of different sizes, {inputs[0].shape} and {layer.shape}")
-    site.add(graph.Route, inputs=inputs, groups=groups, group=group)
+            raise builder.mismatch(
+                "layers", f"joins maps of different sizes, {inputs[0].shape} and {layer.shape}"
+            )
+    builder.add(graph.Route, inputs=inputs, groups=groups, group=group)
 
 
-def shortcut(site: Site) -> None:
-    s, shape, others = site.section, site.previous.shape, site.referred("from")
+def shortcut(builder: GraphBuilder) -> None:
+    s, shape, others = builder.section, builder.previous.shape, builder.referred("from")
     for other in (layer.shape for layer in others):
         ratios = {(a // b, b // a) for a, b in zip(shape[1:], other[1:], strict=True)}
         if len({(max(down, 1), max(up, 1)) for down, up in ratios}) > 1:
-            raise site.misfit("from", f"adds maps whose sides are in different ratios, {shape} and {other}")
+            raise builder.mismatch(
+                "from", f"adds maps whose sides are in different ratios, {shape} and {other}"
+            )
     counts = {"none": 0, "per_feature": 1, "per_layer": 1, "per_channel": shape.channels}
-    site.add_activated(
+    builder.add_activated(
         graph.Shortcut,
         "linear",
-        inputs=(site.previous, *others),
+        inputs=(builder.previous, *others),
         alpha=s.real("alpha", 1.0),
         beta=s.real("beta", 1.0),
         weights_each=counts[s.word("weights_type", "none", counts)],
@@ -142,60 +157,60 @@ def shortcut(site: Site) -> None:
     )
 
 
-def product(site: Site) -> None:
-    gate, scaled = site.previous, site.referred("from")[0]
+def product(builder: GraphBuilder) -> None:
+    gate, scaled = builder.previous, builder.referred("from")[0]
     expected = channels, height, width = scaled.shape
-    if site.section.kind == "scale_channels":
-        expected = Shape(1, height, width) if site.section.flag("scale_wh") else Shape(channels, 1, 1)
+    if builder.section.kind == "scale_channels":
+        expected = Shape(1, height, width) if builder.section.flag("scale_wh") else Shape(channels, 1, 1)
     if gate.shape != expected:
-        raise site.misfit("from", f"needs the layer before it to give {expected}, not {gate.shape}")
-    site.add_activated(graph.Product, "linear", inputs=(scaled, gate))
+        raise builder.mismatch("from", f"needs the layer before it to give {expected}, not {gate.shape}")
+    builder.add_activated(graph.Product, "linear", inputs=(scaled, gate))
 
 
-def upsample(site: Site) -> None:
-    stride = site.section.integer("stride", 2, least=None)
+def upsample(builder: GraphBuilder) -> None:
+    stride = builder.section.integer("stride", 2, least=None)
     if stride == 0:
-        raise site.section.error("stride", "must not be 0")
-    site.add(graph.Upsample, stride=stride, scale=site.section.real("scale", 1.0))
+        raise builder.section.error("stride", "must not be 0")
+    builder.add(graph.Upsample, stride=stride, scale=builder.section.real("scale", 1.0))
 
 
-def reorg(site: Site) -> None:
-    s, (channels, height, width) = site.section, site.previous.shape
-    stride, reverse = site.pixels("stride", 1), s.flag("reverse")
+def reorg(builder: GraphBuilder) -> None:
+    s, (channels, height, width) = builder.section, builder.previous.shape
+    stride, reverse = builder.pixels("stride", 1), s.flag("reverse")
     scrambled = (s.kind == "reorg") != reverse  # reversed, each section undoes the other
     if (reverse or scrambled) and channels % stride**2:
         raise s.error("stride", f"needs a multiple of {stride**2} channels, not {channels}")
     if not reverse and (height % stride or width % stride):
-        raise site.misfit("stride", f"does not divide the sides of its {site.previous.shape} input")
-    site.add(graph.Reorg, stride=stride, reverse=reverse, scrambled=scrambled)
+        raise builder.mismatch("stride", f"does not divide the sides of its {builder.previous.shape} input")
+    builder.add(graph.Reorg, stride=stride, reverse=reverse, scrambled=scrambled)
 
 
-def crop(site: Site) -> None:
-    s, shape = site.section, site.previous.shape
+def crop(builder: GraphBuilder) -> None:
+    s, shape = builder.section, builder.previous.shape
     height, width = s.integer("crop_height", 1), s.integer("crop_width", 1)
     if height > shape.height or width > shape.width:
-        raise site.misfit("", f"cannot cut {width}x{height} from its {shape} input")
-    site.add(graph.Crop, height=height, width=width, adjust=not s.flag("noadjust"))
+        raise builder.mismatch("", f"cannot cut {width}x{height} from its {shape} input")
+    builder.add(graph.Crop, height=height, width=width, adjust=not s.flag("noadjust"))
 
 
-def softmax(site: Site) -> None:
-    s, size = site.section, site.previous.shape.size
+def softmax(builder: GraphBuilder) -> None:
+    s, size = builder.section, builder.previous.shape.size
     groups, temperature = s.integer("groups", 1), s.real("temperature", 1.0)
     if size % groups:
         raise s.error("groups", f"does not divide the layer's {size} values")
     if temperature <= 0:
         raise s.error("temperature", "must be above 0")
-    site.add(graph.Softmax, groups=groups, temperature=temperature, tree=site.tree(size))
+    builder.add(graph.Softmax, groups=groups, temperature=temperature, tree=builder.tree(size))
 
 
-READERS: dict[str, Callable[[Site], object]] = {
+READERS: dict[str, Callable[[GraphBuilder], object]] = {
     "convolutional": convolutional,
     "connected": connected,
     "local": local,
-    "batchnorm": lambda site: site.add(graph.BatchNorm),
+    "batchnorm": lambda builder: builder.add(graph.BatchNorm),
     "maxpool": pool,
     "local_avgpool": pool,
-    "avgpool": lambda site: site.add(graph.Pool, window=Window(site.previous.shape[1:]), mean=True),
+    "avgpool": lambda builder: builder.add(graph.Pool, window=Window(builder.previous.shape[1:]), mean=True),
     "route": route,
     "shortcut": shortcut,
     "sam": product,
@@ -205,8 +220,8 @@ READERS: dict[str, Callable[[Site], object]] = {
     "reorg3d": reorg,
     "crop": crop,
     "softmax": softmax,
-    "activation": lambda site: site.add_activated(Layer, "linear"),
-    "logistic": lambda site: site.add(Layer, activation="logistic"),
-    "l2norm": lambda site: site.add(graph.Normalize, method="l2norm"),
-    **dict.fromkeys(("dropout", "empty", "cost", "contrastive"), lambda site: site.add(Layer)),
+    "activation": lambda builder: builder.add_activated(Layer, "linear"),
+    "logistic": lambda builder: builder.add(Layer, activation="logistic"),
+    "l2norm": lambda builder: builder.add(graph.Normalize, method="l2norm"),
+    **dict.fromkeys(("dropout", "empty", "cost", "contrastive"), lambda builder: builder.add(Layer)),
 }

@@ -151,8 +151,7 @@ def _why_size(graph: Graph, size: int) -> str:
         return f"these weights fit classes={classes}, and the cfg says classes={graph.classes}"
     for layer in graph.layers:
         if layer.parameters and size == 0:
-            what = "detector" if graph.heads else "classifier"
-            return f"it ends just before {layer}, so it is a backbone, not a trained {what}"
+            return f"it ends just before {layer}, so it is a backbone, not a trained {graph.purpose}"
         size -= 4 * layer.parameters
         if size < 0:
             return f"it ends inside {layer}, so it was cut short or belongs to another cfg"

@@ -3,10 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
+from darkpy.errors import DarkpyError
 from darkpy.graph.base import Layer
 from darkpy.graph.geometry import Shape
 from darkpy.graph.heads import Head
+
+Purpose = Literal["detector", "classifier"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +36,16 @@ class Graph:
     @property
     def classes(self) -> int:
         return self.heads[-1].classes if self.heads else self.outputs[0].shape.size
+
+    @property
+    def purpose(self) -> Purpose:
+        return "detector" if self.heads else "classifier"
+
+    def require(self, purpose: Purpose, *, instead: str, name: str = "this model") -> None:
+        """Refuse a network of the other purpose, and tell the user what to use `instead`."""
+        if self.purpose != purpose:
+            problem = "is a detector" if self.heads else "has no detection head"
+            raise DarkpyError(f"{name} {problem}; use {instead}")
 
     def needed_for(self, wanted: Iterable[Layer]) -> list[Layer]:
         """The layers, in order, that the `wanted` ones depend on, themselves included."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from time import perf_counter
 
 from darkpy.graph import Array, Arrays, Graph, Layer
-from darkpy.system import keep_freed_memory
 from darkpy.vision.resize import Pixels, Placement, to_tensor
 
 
@@ -36,7 +35,6 @@ class Engine(ABC):
 
     def __init__(self, graph: Graph, arrays: Arrays, threads: int) -> None:
         self.graph, self.arrays, self.threads = graph, arrays, threads
-        keep_freed_memory()
 
     @abstractmethod
     def forward(self, x: Array, trace: Trace | None = None) -> list[Array]:

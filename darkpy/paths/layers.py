@@ -8,9 +8,10 @@ import numpy as np
 
 from darkpy import graph, ops
 from darkpy.graph import Array, Arrays, Layer, LayerArrays, Window
-from darkpy.graph.activations import ACTIVATIONS, logistic
+from darkpy.graph.activations import ACTIVATIONS
 from darkpy.graph.folding import affine
 from darkpy.graph.padding import pad
+from darkpy.vision import yolo
 from darkpy.vision.probabilities import softmax, tree_softmax
 
 
@@ -138,15 +139,6 @@ def softmax_layer(layer: graph.Softmax, stored: LayerArrays, x: Array) -> Array:
     return (tree_softmax(runs, layer.tree) if layer.tree else softmax(runs)).reshape(layer.shape)
 
 
-def yolo(layer: graph.Yolo, stored: LayerArrays, x: Array) -> Array:
-    """What a layer that reads a head sees: the values after the sigmoids and before the anchors."""
-    slots = x.reshape(len(layer.anchors), -1, *x.shape[1:])
-    seen: Array = slots.copy() if layer.new_coords else logistic(np, slots)
-    seen[:, :2] = layer.scale_xy * seen[:, :2] - (layer.scale_xy - 1) / 2
-    seen[:, 2:4] = slots[:, 2:4]
-    return seen.reshape(x.shape)
-
-
 FUNCTIONS: dict[type[Layer], Callable[..., Any]] = {
     Layer: lambda layer, stored, x: x,
     graph.Local: local,
@@ -161,5 +153,5 @@ FUNCTIONS: dict[type[Layer], Callable[..., Any]] = {
     graph.Crop: crop,
     graph.Normalize: normalize,
     graph.Softmax: softmax_layer,
-    graph.Yolo: yolo,
+    graph.Yolo: lambda layer, stored, x: yolo.layer_output(yolo.NUMPY, layer, x),
 }

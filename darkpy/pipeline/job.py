@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from darkpy.errors import DarkpyError
+from darkpy.errors import DarkpyError, prefixed
 from darkpy.model import Model
 from darkpy.pipeline.frame import Frame
 from darkpy.pipeline.parallel import ordered
@@ -23,17 +23,17 @@ class Job(Generic[Answer]):
     """All the work on one frame that needs its pixels. It can be pickled and sent to another machine."""
 
     def __init__(
-        self, look: Callable[[Pixels], Answer], renders: Sequence[Callable[[Frame, Pixels, Answer], Any]] = ()
+        self,
+        predict: Callable[[Pixels], Answer],
+        renders: Sequence[Callable[[Frame, Pixels, Answer], Any]] = (),
     ) -> None:
-        self.look, self.renders = look, renders
+        self.predict, self.renders = predict, renders
 
     def __call__(self, frame: Frame) -> Outcome[Answer]:
         pixels = frame.read()
-        try:
-            found = self.look(pixels)
+        with prefixed(frame.name):
+            found = self.predict(pixels)
             return found, [render(frame, pixels, found) for render in self.renders]
-        except DarkpyError as error:
-            raise DarkpyError(f"{frame.name}: {error}") from error
 
 
 def workers_for(model: Model, cores: int | None = None) -> int:

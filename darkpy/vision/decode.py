@@ -1,19 +1,17 @@
 """Head tensors to candidate boxes. Objectness is looked at first, and the rest only where it passes."""
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from darkpy import limits
 from darkpy.errors import DarkpyError
-from darkpy.graph import Array, Detection, GaussianYolo, Graph, Head, Region, Shape, Yolo
+from darkpy.graph import Array, Detection, Graph, Head, Region, Shape, Yolo
 from darkpy.graph.activations import logistic
+from darkpy.vision.nms import Indices
 from darkpy.vision.probabilities import absolute, descend, softmax, tree_softmax
-
-Indices = NDArray[np.intp]
+from darkpy.vision.yolo import NUMPY, boxes_and_scores, grid_of, region_boxes
 
 
 class Scored(NamedTuple):
@@ -51,7 +49,7 @@ def decode(head: Head, tensor: Array, network: Shape, threshold: float) -> Score
     """The boxes of one head whose objectness may exceed `threshold`, by anchor, row and column."""
     with np.errstate(all="ignore"):
         if isinstance(head, Yolo):
-            return _yolo(head, *_passing(head, tensor, network, threshold))
+            return Scored(*boxes_and_scores(NUMPY, head, *_passing(head, tensor, network, threshold)))
         if isinstance(head, Region):
             return _region(head, *_passing(head, tensor, network, threshold))
         assert isinstance(head, Detection)
@@ -78,46 +76,17 @@ def objectness_floor(head: Head, threshold: float) -> float:
     return -math.inf if isinstance(head, Region) and head.background else _logit(threshold)
 
 
-@lru_cache(maxsize=16)
-def _grid(head: Yolo | Region, network: Shape) -> Array:
-    """(anchors, H, W, 2, 4): what scales, and then what shifts, each slot's x, y, width and height."""
-    _, height, width = head.source
-    reach, unit = (head.scale_xy, network[:0:-1]) if isinstance(head, Yolo) else (1.0, (width, height))
-    grid = np.zeros((len(head.anchors), height, width, 2, 4), np.float32)
-    grid[..., 0, :2] = reach / width, reach / height
-    grid[..., 0, 2:] = np.divide(head.anchors, unit)[:, None, None]
-    grid[..., 1, 0] = (np.arange(width) - (reach - 1) / 2) / width
-    grid[..., 1, 1] = (np.arange(height)[:, None] - (reach - 1) / 2) / height
-    return grid
-
-
 def _passing(head: Yolo | Region, tensor: Array, network: Shape, threshold: float) -> tuple[Array, Array]:
     """The (N, entries) values of the slots that may pass, and their (N, 2, 4) part of the grid."""
     slots = tensor.reshape(len(head.anchors), -1, *tensor.shape[1:]).transpose(0, 2, 3, 1)
     shut = slots[..., objectness_channels(head).start] <= objectness_floor(head, threshold)
     where = (~shut).nonzero()  # a NaN passes, to be noticed
     refuse_overflow(values := slots[where])
-    return values, _grid(head, network)[where]
-
-
-def _boxes(xy: Array, wh: Array, grid: Array) -> Array:
-    return np.concatenate([xy, wh], axis=1) * grid[:, 0] + grid[:, 1]
-
-
-def _yolo(head: Yolo, raw: Array, grid: Array) -> Scored:
-    step = 2 if isinstance(head, GaussianYolo) else 1  # there, each coordinate is followed by its uncertainty
-    squashed = raw if head.new_coords else logistic(np, raw)
-    xy, wh = squashed[:, : 2 * step : step], raw[:, 2 * step : 4 * step : step]
-    boxes = _boxes(xy, 4 * wh * wh if head.new_coords else np.exp(wh), grid)
-    scores = squashed[:, 4 * step, None] * squashed[:, 4 * step + 1 :]
-    if isinstance(head, GaussianYolo):
-        boxes[:, :2] += head.corner / 2 * boxes[:, 2:]
-        scores *= 1 - squashed[:, 1:8:2].mean(axis=1, keepdims=True)
-    return Scored(boxes, scores)
+    return values, grid_of(head, network)[where]
 
 
 def _region(head: Region, raw: Array, grid: Array) -> Scored:
-    boxes = _boxes(logistic(np, raw[:, :2]), np.exp(raw[:, 2:4]), grid)
+    boxes = region_boxes(NUMPY, raw, grid)
     objectness = np.float32(1) if head.background else logistic(np, raw[:, head.coords, None])
     if head.classfix:
         objectness = objectness * (objectness >= 0.5)

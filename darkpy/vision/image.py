@@ -2,14 +2,12 @@
 
 import io
 import os
-import threading
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from darkpy import limits
 from darkpy.errors import DarkpyError, explained
@@ -18,19 +16,7 @@ from darkpy.vision.resize import Pixels
 
 Picture = PathLike | bytes | Image.Image | Pixels
 
-PLUGINS = ("Jpeg", "Png", "WebP", "Bmp", "Tiff", "Gif", "Ppm")  # the commonest first
-ORIENTATION = 0x0112  # the EXIF tag, whose values are the keys below
-TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-BAND = 1 << 19  # pixels converted at a time
-_pillow_limit = threading.Lock()
+BAND = 1 << 19  # how many pixels are converted at a time
 
 
 def read_pixels(picture: Picture, channels: int = 3, bgr: bool = False) -> Pixels:
@@ -47,9 +33,13 @@ def read_pixels(picture: Picture, channels: int = 3, bgr: bool = False) -> Pixel
     with explained(name):
         try:
             if isinstance(picture, Image.Image):
-                return _from_image(_upright(picture, name), channels, name)
+                return _from_image(_upright(picture, name, borrowed=True), channels, name)
             with io.BytesIO(picture) if isinstance(picture, bytes) else Path(picture).open("rb") as file:
                 return _from_image(_upright(_open(file, name), name), channels, name)
+        except Image.DecompressionBombError as error:
+            raise DarkpyError(
+                f"{name}: too large for Pillow (see PIL.Image.MAX_IMAGE_PIXELS): {error}"
+            ) from error
         except Exception as error:  # Pillow's decoders raise many kinds, among them OSError with no errno
             if isinstance(error, DarkpyError | MemoryError) or getattr(error, "errno", None):
                 raise
@@ -57,41 +47,49 @@ def read_pixels(picture: Picture, channels: int = 3, bgr: bool = False) -> Pixel
 
 
 def _open(file: IO[bytes], name: str) -> Image.Image:
-    """Read the header. Image.open would import more plugins and apply a lower size limit than ours."""
+    """Read a picture's header, but not yet its pixels."""
     if not file.seekable():
         file = io.BytesIO(file.read())
     if not (start := file.read(16)):
         raise DarkpyError(f"{name}: the file is empty")
     file.seek(0)
-    for plugin in PLUGINS:
-        import_module(f"PIL.{plugin}ImagePlugin")
-        reader, accepts = Image.OPEN[plugin.upper()]
-        if accepts and accepts(start) is True:
-            return reader(file, "")
+    # The two usual formats go straight to their readers. Image.open would first import five plugins, and its
+    # default limit on pixels would refuse the photos of a 200-megapixel camera.
+    if start.startswith(b"\xff\xd8\xff"):
+        from PIL.JpegImagePlugin import JpegImageFile
+
+        return JpegImageFile(file)
+    if start.startswith(b"\x89PNG\r\n\x1a\n"):
+        from PIL.PngImagePlugin import PngImageFile
+
+        return PngImageFile(file)
     with suppress(UnidentifiedImageError):
         if (image := Image.open(file)).format != "EPS":  # a program, which Pillow would hand to Ghostscript
             return image
     raise DarkpyError(f"{name}: not an image in a known format; it starts with {start!r}")
 
 
-def _upright(image: Image.Image, name: str) -> Image.Image:
-    """Decode the picture and undo its EXIF orientation."""
+def _upright(image: Image.Image, name: str, borrowed: bool = False) -> Image.Image:
+    """Decode the picture and undo its EXIF orientation, on a copy if the image is `borrowed`."""
     area = image.width * image.height
     if not area:
         raise DarkpyError(f"{name}: {image.width}x{image.height} has no pixels")
     limits.PIXELS.check(area, name)
-    if image.format == "TIFF" and area > (Image.MAX_IMAGE_PIXELS or area):
-        with _pillow_limit:  # this one decoder checks Pillow's limit again, and offers no way round it
-            usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, limits.PIXELS.most
-            try:
-                image.load()
-            finally:
-                Image.MAX_IMAGE_PIXELS = usual
     image.load()
-    turn = None
-    with suppress(Exception):  # damaged metadata does not spoil the pixels
-        turn = TO_UPRIGHT.get(image.getexif().get(ORIENTATION, 1))
-    return image if turn is None else image.transpose(turn)
+    try:
+        if (orientation := image.getexif().get(ExifTags.Base.Orientation, 1)) != 1:
+            from PIL import ImageOps
+
+            if borrowed:
+                image = image.copy()
+                image.getexif()[ExifTags.Base.Orientation] = orientation  # a copy keeps only the file's own
+            # In place, the turn survives if Pillow then fails to rewrite the other tags.
+            ImageOps.exif_transpose(image, in_place=True)
+    except MemoryError:
+        raise
+    except Exception:  # damaged metadata does not spoil the pixels
+        pass
+    return image
 
 
 def _from_image(image: Image.Image, channels: int, name: str) -> Pixels:

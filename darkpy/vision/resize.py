@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from darkpy.graph import Array
+from darkpy.graph import Array, Graph
 
 Pixels = NDArray[np.uint8]  # (H, W, C)
 Size = tuple[int, int]
@@ -53,6 +53,25 @@ def letterbox(picture: Size, canvas: Size) -> Placement:
 def centre_crop(picture: Size, canvas: Size) -> Placement:
     """The middle of the picture, in proportion, with no margins."""
     return Placement(picture, _proportional(picture, canvas)[1], canvas)
+
+
+METHODS = {"stretch": stretch, "letterbox": letterbox, "centre_crop": centre_crop}
+
+
+def method_for(graph: Graph, letterbox: bool | None = None) -> str:
+    """Which of METHODS fits pictures to a network. `letterbox` is the user's choice, if they made one.
+
+    As in Darknet, only a detector obeys its cfg's `letter_box`.
+    """
+    if not graph.heads:
+        return "letterbox" if letterbox else "centre_crop"
+    return "letterbox" if (graph.letterbox if letterbox is None else letterbox) else "stretch"
+
+
+def place(pixels: Pixels, graph: Graph, letterbox: bool | None = None) -> Placement:
+    """Where a picture goes on a network's input."""
+    picture, canvas = (pixels.shape[1], pixels.shape[0]), (graph.input.width, graph.input.height)
+    return METHODS[method_for(graph, letterbox)](picture, canvas)
 
 
 def _proportional(picture: Size, canvas: Size) -> tuple[Size, Size]:

@@ -12,14 +12,14 @@ from darkpy.vision.nms import Indices, overlap
 from darkpy.vision.resize import Pixels, Size
 
 Found = tuple[Array, Array, Indices]  # (N, 4) corners as fractions of the pixels looked at, scores, classes
-Window = tuple[int, int, int, int]  # x1, y1, x2, y2
+Tile = tuple[int, int, int, int]  # x1, y1, x2, y2
 OVERLAP = 0.25  # of a tile's side, at least
 EDGE = 0.04  # of a tile's side: an object whose box ends this near the edge may go on beyond it
 SAME = 0.45  # the IoU above which two views show one object
 RENAMED = 0.7  # the same, if they disagree on its class
 
 
-def windows(picture: Size, network: Size) -> Iterator[Window]:
+def tiles_of(picture: Size, network: Size) -> Iterator[Tile]:
     """The whole picture, then tiles of the network's size, of twice that, and so on.
 
     An object too large for the overlap may be cut by every tile of one size, but not of the next.
@@ -44,7 +44,7 @@ def search(pixels: Pixels, network: Size, find: Callable[[Pixels], Found], agnos
     """Each object once, best first. A box that a tile may have cut is left to a view that holds it whole."""
     picture = pixels.shape[1], pixels.shape[0]
     parts = []
-    for view, (x1, y1, x2, y2) in enumerate(windows(picture, network)):
+    for view, (x1, y1, x2, y2) in enumerate(tiles_of(picture, network)):
         boxes, scores, classes = find(np.ascontiguousarray(pixels[y1:y2, x1:x2]))
         inner = np.array([x1 > 0, y1 > 0, x2 < picture[0], y2 < picture[1]])
         near = np.hstack([boxes[:, :2], 1 - boxes[:, 2:]]) < EDGE

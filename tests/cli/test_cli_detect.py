@@ -210,6 +210,11 @@ def test_csv_keeps_text_as_text_and_has_a_row_for_an_empty_image():
     assert len(header) == len(empty) and empty[:6] == ["x.jpg", "", "", "80", "48", ""]
 
 
+def test_csv_quotes_what_a_spreadsheet_may_split_at():
+    output = run(photo("a;=1.jpg"), "--threshold=1", "--format=csv").stdout
+    assert output.splitlines()[1] == '"a;=1.jpg",,,80,48,,,,,,,'
+
+
 def test_coco_results_have_distinct_image_ids_and_sizes_for_corners():
     names = [photo(name) for name in ("a/007.jpg", "b/007.jpg", "a/COCO_val2014_0042.jpg")]
     entries = json.loads(run(*names, "--format=coco").stdout)

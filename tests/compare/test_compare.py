@@ -123,7 +123,10 @@ def test_a_kernel_is_credited_with_the_direct_and_the_real_arithmetic():
     steps = {a: {"winograd": 2.0, "border": 0.5}, b: {"winograd": 1.0}}
     flops = {(a, "winograd"): (400, 100), (b, "winograd"): (40, 10)}
     run = comparison.Run("fused", 1, 3.5, steps, flops, 0, 100.0)
-    assert run.kernels() == [comparison.Kernel("winograd", 3.0, 440, 110), comparison.Kernel("border", 0.5)]
+    assert run.kernels() == [
+        comparison.KernelTotals("winograd", 3.0, 440, 110),
+        comparison.KernelTotals("border", 0.5),
+    ]
 
 
 @pytest.mark.parametrize(

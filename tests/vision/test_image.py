@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from darkpy import DarkpyError, limits
 from darkpy.vision import image
@@ -45,7 +45,7 @@ def test_exif_orientation_is_undone(orientation, form):
     stored = [RGB, RGB[:, ::-1], RGB[::-1, ::-1], RGB[::-1]]
     stored += [across, across[::-1], across[::-1, ::-1], across[:, ::-1]]
     exif = Image.Exif()
-    exif[image.ORIENTATION] = orientation
+    exif[ExifTags.Base.Orientation] = orientation
     data = encoded(stored[orientation - 1], form, exif=exif, lossless=True)
     np.testing.assert_array_equal(read_pixels(data), RGB)
     with Image.open(io.BytesIO(data)) as opened:
@@ -124,10 +124,26 @@ def test_the_size_limit_is_checked_from_the_header():
         read_pixels(bytes(data))
 
 
-@pytest.mark.parametrize("form", ["PNG", "JPEG", "TIFF"])
+@pytest.mark.parametrize("form", ["PNG", "JPEG"])
 def test_pillows_lower_limit_neither_applies_nor_changes(monkeypatch, form):
     data = encoded(RGB, form)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 50)
     monkeypatch.setattr(image, "BAND", 14)
     assert read_pixels(data).shape == RGB.shape
     assert Image.MAX_IMAGE_PIXELS == 50
+
+
+def test_other_formats_obey_pillows_limit_and_name_it(monkeypatch):
+    data = encoded(RGB, "TIFF")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 50)
+    with pytest.raises(DarkpyError, match="MAX_IMAGE_PIXELS"):
+        read_pixels(data)
+
+
+def test_a_picture_is_turned_even_if_its_exif_cannot_be_rewritten(monkeypatch):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 3
+    data = encoded(RGB[::-1, ::-1], exif=exif)
+    monkeypatch.delattr(Image.Exif, "tobytes")
+    for picture in data, Image.open(io.BytesIO(data)):
+        np.testing.assert_array_equal(read_pixels(picture), RGB)

@@ -9,7 +9,7 @@ PICTURE, NETWORK = (3840, 2160), (416, 416)
 
 def search(see, picture=PICTURE, agnostic=False):
     """`see(window)` plays the network: rows of a box in the picture's pixels, a score and a class."""
-    windows = tiles.windows(picture, NETWORK)
+    windows = tiles.tiles_of(picture, NETWORK)
 
     def find(view):
         x1, y1, x2, y2 = window = next(windows)
@@ -75,7 +75,7 @@ def test_comparisons_grow_with_the_area_and_not_its_square(monkeypatch):
 
 @pytest.mark.parametrize("picture", [(1, 1), (520, 520), (521, 100), (5000, 3), (833, 4001), PICTURE])
 def test_windows_are_distinct_and_inside_the_picture(picture):
-    whole, *rest = windows = list(tiles.windows(picture, NETWORK))
+    whole, *rest = windows = list(tiles.tiles_of(picture, NETWORK))
     assert whole == (0, 0, *picture) and bool(rest) == (max(picture) > 520)
     assert len(set(windows)) == len(windows)
     assert all(0 <= x1 < x2 <= picture[0] and 0 <= y1 < y2 <= picture[1] for x1, y1, x2, y2 in rest)

@@ -7,35 +7,45 @@ from pathlib import Path
 import click
 
 import darkpy
-from darkpy.cli.darknet.flags import Family, data_file
+from darkpy.cli.darknet.flags import DarknetGroup, data_file
 from darkpy.cli.darknet.images import asked_for, timed
+from darkpy.cli.help import examples
 from darkpy.cli.options import path_option
 from darkpy.cli.progress import Progress
-from darkpy.errors import DarkpyError
 from darkpy.formats.names import read_data
 from darkpy.limits import count
 from darkpy.pipeline.sources import reported
 
 
-@click.group(cls=Family)
+@click.group(
+    cls=DarknetGroup,
+    epilog=examples("classifier predict imagenet1k.data darknet19.cfg darknet19.weights dog.jpg -t 5"),
+)
 def classifier() -> None:
     """Darknet's commands for classifiers."""
 
 
-@classifier.command()
+@classifier.command(
+    epilog=examples("classifier predict imagenet1k.data darknet19.cfg darknet19.weights dog.jpg -t 5")
+)
 @click.argument("data", type=data_file)
 @click.argument("cfg")
 @click.argument("weights")
 @click.argument("image", required=False)
-@click.option("-t", "top", type=click.IntRange(0), metavar="K", help="How many.  [default: DATA's top, or 1]")
+@click.option(
+    "-t",
+    "top",
+    type=click.IntRange(0),
+    metavar="K",
+    help="How many classes to list.  [default: `top` in DATA, or 1]",
+)
 @path_option
 def predict(data: Path, cfg: str, weights: str, image: str | None, top: int | None, path: str | None) -> None:
     """Name the likeliest classes of IMAGE, or of each image named on stdin."""
     written = read_data(data).get("top", "1")
     top = top or count(f"{data}: top", int(written) if written.isdecimal() else written)
     model = darkpy.load(cfg, weights, names=data, path=path)
-    if model.graph.heads:
-        raise DarkpyError(f"{cfg} is a detector; use `detector test`")
+    model.graph.require("classifier", instead="`detector test`", name=cfg)
     progress = Progress()
     for frame in asked_for(image):
         with reported(progress.fail):

@@ -1,6 +1,7 @@
 """`darkpy detect CFG WEIGHTS [IMAGE]`, and the work that it shares with `detector test`."""
 
 import sys
+from collections.abc import Callable
 from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
@@ -10,45 +11,46 @@ import click
 
 import darkpy
 from darkpy.cli.darknet.files import JsonFile, Predictions, save_labels
-from darkpy.cli.darknet.flags import Form
+from darkpy.cli.darknet.flags import DarknetCommand
 from darkpy.cli.darknet.images import asked_for, timed
 from darkpy.cli.darknet.layouts import as_text, shown
-from darkpy.cli.options import Command, fraction_option, path_option
+from darkpy.cli.help import examples
+from darkpy.cli.options import fraction_option, path_option, together
 from darkpy.cli.progress import Progress
-from darkpy.errors import DarkpyError
 from darkpy.pipeline.sources import reported
 
 COCO = Path("cfg/coco.data")
-letter_box_flag = click.option("-letter_box", is_flag=True, help="Keep proportions, whatever the cfg says.")
+letter_box_flag = click.option(
+    "-letter_box", is_flag=True, help="Add margins instead of stretching, whatever the cfg says."
+)
+detection_flags: Callable[[Any], Any] = together(
+    click.option("-ext_output", is_flag=True, help="Print each box's position and size too."),
+    click.option("-out", type=Path, metavar="FILE", help="Write the results to this file too, as JSON."),
+    click.option(
+        "-save_labels", "labels", is_flag=True, help="Write a label file for each image that has none."
+    ),
+    letter_box_flag,
+    path_option,
+)
 
 
-def detection_flags(command: Command) -> Command:
-    for option in (
-        path_option,
-        letter_box_flag,
-        click.option("-save_labels", "labels", is_flag=True, help="Write label files where there are none."),
-        click.option("-out", type=Path, metavar="FILE", help="Write the results as JSON too."),
-        click.option("-ext_output", is_flag=True, help="Print each box's place and size."),
-    ):
-        command = option(command)
-    return command
-
-
-@click.command(cls=Form)
+@click.command(cls=DarknetCommand, epilog=examples("detect my.cfg my.weights dog.jpg -thresh 0.5"))
 @click.argument("cfg")
 @click.argument("weights")
 @click.argument("image", required=False)
-@fraction_option("-thresh", 0.24, "Keep confidences above this.")
+@fraction_option("-thresh", 0.24, "Keep boxes whose confidence is above this.")
 @detection_flags
 def detect(**arguments: Any) -> None:
-    """`detector test` with the names of cfg/coco.data, or else those beside the cfg."""
+    """Find objects in IMAGE, as `detector test` does.
+
+    The class names come from cfg/coco.data if that file exists, or else from the .names file beside CFG.
+    """
     run_detector(COCO if COCO.is_file() else None, **arguments)
 
 
 def load_detector(cfg: str, weights: str, **options: Any) -> darkpy.Model:
     model = darkpy.load(cfg, weights, **options)
-    if not model.graph.heads:
-        raise DarkpyError(f"{cfg} has no detection head; use `classifier predict`")
+    model.graph.require("detector", instead="`classifier predict`", name=cfg)
     return model
 
 

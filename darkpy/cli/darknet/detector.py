@@ -6,34 +6,55 @@ from typing import Any
 import click
 
 from darkpy.cli.darknet.detect import detection_flags, letter_box_flag, load_detector, run_detector
-from darkpy.cli.darknet.flags import Family, data_file
+from darkpy.cli.darknet.flags import DarknetGroup, data_file
+from darkpy.cli.help import examples
 from darkpy.cli.options import fraction_option, path_option
 
 
-@click.group(cls=Family)
+@click.group(
+    cls=DarknetGroup,
+    epilog=examples(
+        "detector test obj.data my.cfg my.weights dog.jpg -ext_output",
+        "detector map obj.data my.cfg my.weights -iou_thresh 0.75",
+    ),
+)
 def detector() -> None:
     """Darknet's commands for detectors."""
 
 
-@detector.command()
+@detector.command(
+    epilog=examples(
+        "detector test obj.data my.cfg my.weights dog.jpg -ext_output",
+        "detector test obj.data my.cfg my.weights -out found.json < images.txt",
+    )
+)
 @click.argument("data", type=data_file)
 @click.argument("cfg")
 @click.argument("weights")
 @click.argument("image", required=False)
-@fraction_option("-thresh", 0.25, "Keep confidences above this.")
+@fraction_option("-thresh", 0.25, "Keep boxes whose confidence is above this.")
 @detection_flags
 def test(**arguments: Any) -> None:
     """Find objects in IMAGE, or in each image named on stdin, and draw predictions.jpg."""
     run_detector(**arguments)
 
 
-@detector.command("map")
+@detector.command("map", epilog=examples("detector map obj.data my.cfg my.weights -iou_thresh 0.75"))
 @click.argument("data", type=data_file)
 @click.argument("cfg")
 @click.argument("weights")
-@fraction_option("-thresh", 0.25, "For the counts, not for AP.")
-@fraction_option("-iou_thresh", 0.5, "A match overlaps by more.")
-@click.option("-points", default=0, metavar="N", help="Sample so many recalls.  [default: 0, the exact area]")
+@fraction_option(
+    "-thresh", 0.25, "Count true and false positives above this confidence. AP does not depend on it."
+)
+@fraction_option(
+    "-iou_thresh", 0.5, "A box is right if its overlap (IoU) with a labelled object is above this."
+)
+@click.option(
+    "-points",
+    default=0,
+    metavar="N",
+    help="Average the precision at N levels of recall.  [default: 0, for the exact area]",
+)
 @letter_box_flag
 @path_option
 def score(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from darkpy.cli.darknet.layouts import Json, as_labels
 from darkpy.errors import DarkpyError, DarkpyWarning, explained
-from darkpy.pipeline.writers.mirror import store
+from darkpy.pipeline.writers.destinations import store
 from darkpy.pipeline.writers.results import Results
 from darkpy.system import replacing
 from darkpy.vision.draw import draw

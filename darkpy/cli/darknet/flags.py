@@ -4,14 +4,15 @@ from pathlib import Path
 
 import click
 
+from darkpy.cli.help import FullSummaries
 from darkpy.errors import DarkpyError, suggest
 
 # These change nothing, unless a command has an option of the same name.
-IDLE_SWITCHES = ("-dont_show", "-nogpu", "-map", "-ext_output")
-IDLE_OPTIONS = ("-i", "-gpus", "-hier", "-points", "-iou_thresh")
+IGNORED_SWITCHES = ("-dont_show", "-nogpu", "-map", "-ext_output")
+IGNORED_OPTIONS = ("-i", "-gpus", "-hier", "-points", "-iou_thresh")
 
 
-class Form(click.Command):
+class DarknetCommand(click.Command):
     """Checks the flags before click does, which would read an unknown `-foo` as `-f -o -o`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -25,14 +26,16 @@ class Form(click.Command):
                 kept.append(word)
                 if not (equals or own[flag].is_flag):
                     kept.append(_value(ctx, flag, next(words, None)))
-            elif word in IDLE_OPTIONS:
+            elif word in IGNORED_OPTIONS:
                 _value(ctx, word, next(words, None))
             elif not word:
                 ctx.fail("an argument is empty, where a file's name belongs")
             elif not word.startswith("-"):
                 kept.append(word)
-            elif word not in IDLE_SWITCHES:
-                ctx.fail(f"there is no flag {word!r}{suggest(word, [*own, *IDLE_SWITCHES, *IDLE_OPTIONS])}")
+            elif word not in IGNORED_SWITCHES:
+                ctx.fail(
+                    f"there is no flag {word!r}{suggest(word, [*own, *IGNORED_SWITCHES, *IGNORED_OPTIONS])}"
+                )
         return super().parse_args(ctx, kept)
 
 
@@ -42,10 +45,10 @@ def _value(ctx: click.Context, flag: str, word: str | None) -> str:
     return word
 
 
-class Family(click.Group):
+class DarknetGroup(FullSummaries):
     """`detector` or `classifier`, which say where to turn for the verbs that they lack."""
 
-    command_class = Form
+    command_class = DarknetCommand
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name == "train":

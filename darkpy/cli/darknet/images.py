@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeVar
 
-from darkpy.errors import DarkpyError
+from darkpy.errors import prefixed
 from darkpy.pipeline.frame import Frame
 from darkpy.vision.image import read_pixels
 from darkpy.vision.resize import Pixels
@@ -24,7 +24,7 @@ def asked_for(image: str | None) -> Iterator[Frame]:
 
 def _dialogue() -> Iterator[str]:
     """Each prompt tells a program at the other end that the last answer and its files are complete."""
-    while sys.stdin:  # None if it is closed
+    while True:
         print("Enter Image Path: ", end="", flush=True)
         if not (line := sys.stdin.buffer.readline()):
             return
@@ -35,9 +35,7 @@ def _dialogue() -> Iterator[str]:
 def timed(image: str, pixels: Pixels, predict: Callable[[Pixels], Answer]) -> Answer:
     """Predict, and print the line that opens the image's answer."""
     start = time.perf_counter()
-    try:
+    with prefixed(image):
         answer = predict(pixels)
-    except DarkpyError as error:
-        raise DarkpyError(f"{image}: {error}") from error
     print(f"{image}: Predicted in {1000 * (time.perf_counter() - start):f} milli-seconds.")
     return answer

@@ -2,11 +2,14 @@
 
 import click
 
-from darkpy.cli.darknet.flags import Form
+from darkpy.cli.darknet.flags import DarknetCommand
+from darkpy.cli.help import examples
 from darkpy.convert import convert_model
 
 
-@click.command(cls=Form)
+@click.command(
+    cls=DarknetCommand, epilog=examples("partial yolov4-tiny.cfg yolov4-tiny.weights yolov4-tiny.conv.29 29")
+)
 @click.argument("cfg")
 @click.argument("weights")
 @click.argument("out")

@@ -1,18 +1,17 @@
 """A model as an ONNX file, and that file's answers in ONNX Runtime."""
 
 import json
-import math
 from pathlib import Path
 
 import numpy as np
 
-from darkpy.compare.agreement import difference, seeded_input
+from darkpy.compare.agreement import difference, every_slot, seeded_input
 from darkpy.errors import DarkpyError, needs
 from darkpy.formats.archive import ModelData
 from darkpy.graph import Array, Graph
 from darkpy.system import usable_cpus
-from darkpy.vision.decode import decode
 from darkpy.vision.nms import corners
+from darkpy.vision.resize import method_for
 
 with needs("onnx"):
     import onnxruntime
@@ -70,8 +69,7 @@ def check_onnx(file: Path, graph: Graph, expected: list[Array], raw: bool) -> fl
 
 def decoded(graph: Graph, tensors: list[Array]) -> tuple[Array, Array]:
     """The `boxes` and `scores` that darkpy's own decoding gives for one picture."""
-    heads = (decode(head, x, graph.input, -math.inf) for head, x in zip(graph.heads, tensors, strict=True))
-    boxes, scores = map(np.concatenate, zip(*heads, strict=True))
+    boxes, scores = map(np.concatenate, zip(*every_slot(graph, tensors), strict=True))
     return corners(boxes) * np.array(graph.input[:0:-1] * 2, np.float32), scores
 
 
@@ -90,7 +88,7 @@ def _metadata(model: ModelData, raw: bool) -> dict[str, str]:
     about = {
         "names": json.dumps(model.names),
         "input": f"{'gray' if graph.input.channels == 1 else 'RGB'}, channels first, divided by 255",
-        "resize": ("letterbox" if graph.letterbox else "stretch") if graph.heads else "centre_crop",
+        "resize": method_for(graph),
         "interpolation": "bilinear, corners aligned, no antialiasing; margins are 0.5",
     }
     if graph.heads:

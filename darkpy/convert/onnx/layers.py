@@ -13,6 +13,7 @@ from darkpy.graph.folding import folded
 from darkpy.graph.padding import pad
 from darkpy.paths import layers as numpy_layers
 from darkpy.paths.layers import in_proportion, overlap, shortcut_weights
+from darkpy.vision import yolo
 
 # The spellings that runtimes recognise and fuse. Every other activation is written from its formula.
 FUSED: dict[str, Callable[[Tensor], Tensor]] = {
@@ -24,6 +25,11 @@ FUSED: dict[str, Callable[[Tensor], Tensor]] = {
     "swish": lambda x: x * x.apply("Sigmoid"),
     "mish": lambda x: x * x.apply("Softplus").apply("Tanh"),
 }
+ONNX = yolo.Functions(
+    sigmoid=FUSED["logistic"],
+    exp=lambda x: x.apply("Exp"),
+    concatenate=lambda parts, axis: parts[0].writer.concatenate(parts, axis),
+)
 
 
 def write_layer(layer: Layer, inputs: list[Tensor], arrays: Arrays) -> Tensor:
@@ -130,13 +136,6 @@ def softmax(layer: graph.Softmax, stored: LayerArrays, x: Tensor) -> Tensor:
     return among_siblings("Softmax", runs, layer.tree).reshape(layer.shape)
 
 
-def yolo(layer: graph.Yolo, stored: LayerArrays, x: Tensor) -> Tensor:
-    slots = x.reshape(len(layer.anchors), -1, x.shape[1] * x.shape[2])
-    seen = slots if layer.new_coords else slots.apply("Sigmoid")
-    xy = layer.scale_xy * seen[:, :2] - (layer.scale_xy - 1) / 2
-    return x.writer.concatenate([xy, slots[:, 2:4], seen[:, 4:]], 1).reshape(x.shape)
-
-
 FUNCTIONS: dict[type[Layer], Callable[..., Tensor]] = numpy_layers.FUNCTIONS | {
     graph.Local: local,
     graph.Pool: pool,
@@ -146,5 +145,5 @@ FUNCTIONS: dict[type[Layer], Callable[..., Tensor]] = numpy_layers.FUNCTIONS | {
     graph.Upsample: upsample,
     graph.Normalize: normalize,
     graph.Softmax: softmax,
-    graph.Yolo: yolo,
+    graph.Yolo: lambda layer, stored, x: yolo.layer_output(ONNX, layer, x),
 }

@@ -7,7 +7,7 @@ such as an activation's formula, writes the graph for a whole batch.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -118,7 +118,7 @@ class Tensor:
         """As with `sum`, the axis stays: two tensors broadcast only if their batch axes line up."""
         return self.writer.node("ReduceMax", self.shape_with(axis, 1), self, axes=[axis + 1])
 
-    def sum(self, axis: int) -> Tensor:
+    def sum(self, axis: int, keepdims: Literal[True] = True) -> Tensor:
         return self.writer.node("ReduceSum", self.shape_with(axis, 1), self, self._integers([axis + 1]))
 
     def shape_with(self, axis: int, size: int) -> Dims:

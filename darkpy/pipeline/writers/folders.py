@@ -15,13 +15,13 @@ from darkpy.errors import explained
 from darkpy.pipeline.addresses import is_stream, public_name
 from darkpy.pipeline.frame import Frame
 from darkpy.pipeline.sources import is_video
-from darkpy.pipeline.writers.mirror import Inputs, Refused, Signature, absolute, plain, store
+from darkpy.pipeline.writers.destinations import Inputs, Refused, Signature, absolute, plain, store
 from darkpy.pipeline.writers.records import rows_of
 from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
 
 if TYPE_CHECKING:
-    from darkpy.pipeline.writers.film import Film
+    from darkpy.pipeline.writers.video_file import VideoWriter
 
 DRAWABLE = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff")
 
@@ -91,7 +91,7 @@ class Folder(ABC):
 class Drawings(Folder):
     signature = Signature(b"darkpy drawing")
     distinction = ".boxes"
-    film: "Film | None" = None
+    video_writer: "VideoWriter | None" = None
     latest: Path | None = None
 
     def name(self, stem: str, suffix: str, video: bool) -> str:
@@ -111,21 +111,23 @@ class Drawings(Folder):
         return _encoded(draw(pixels, found), suffix, Drawings.signature)
 
     def save(self, frame: Frame, rendered: bytes | Pixels) -> None:
-        if not self.film:  # what a stream showed cannot be drawn again
+        if not self.video_writer:  # what a stream showed cannot be drawn again
             self.latest = self.vacant(self.path / self.places[frame.name], replace=not is_stream(frame.name))
         assert self.latest
         if isinstance(rendered, bytes):
             return store(self.latest, rendered)
-        from darkpy.pipeline.writers.film import Film
+        from darkpy.pipeline.writers.video_file import VideoWriter
 
         assert frame.timing
-        self.film = self.film or Film(self.latest, rendered, frame.timing, self.signature.decode())
-        self.film.add(rendered, frame.timing)
+        self.video_writer = self.video_writer or VideoWriter(
+            self.latest, rendered, frame.timing, self.signature.decode()
+        )
+        self.video_writer.add(rendered, frame.timing)
 
     def finish(self) -> None:
-        film, self.film = self.film, None
-        if film:
-            film.close()
+        video_writer, self.video_writer = self.video_writer, None
+        if video_writer:
+            video_writer.close()
 
 
 class Crops(Folder):

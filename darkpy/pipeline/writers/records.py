@@ -1,5 +1,7 @@
 """The formats of a results file. Each can write a frame's record, and find its records again."""
 
+import csv
+import io
 import json
 import re
 from abc import ABC, abstractmethod
@@ -44,16 +46,16 @@ class Csv(Format):
     pattern = rb'(?m)^("(?:[^"]|"")*"|[^",\n]+),(\d*),.*\n'
 
     def mark(self, name: str) -> str:
-        return _cell(as_utf8(name))
+        return _csv_row(_no_formula(as_utf8(name)))
 
     def record(self, frame: Frame, found: Detections) -> str:
-        moment = "," if frame.time is None else f"{frame.number},{frame.time:.6f}"
-        start = f"{self.mark(frame.name)},{moment},{found.size[0]},{found.size[1]}"
-        rows = [
-            f"{start},{i},{_cell(label)},{score:.6f},{x1:.3f},{y1:.3f},{x2:.3f},{y2:.3f}\n"
-            for i, label, score, (x1, y1, x2, y2) in rows_of(found)
+        moment = ("", "") if frame.time is None else (frame.number, f"{frame.time:.6f}")
+        start = _no_formula(as_utf8(frame.name)), *moment, *found.size
+        objects = [
+            [i, _no_formula(label), f"{score:.6f}", *(f"{x:.3f}" for x in box)]
+            for i, label, score, box in rows_of(found)
         ]
-        return "".join(rows) or f"{start},,,,,,,\n"
+        return "".join(_csv_row(*start, *cells) + "\n" for cells in objects or [[""] * 7])
 
 
 class Coco(Format):
@@ -107,7 +109,14 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
 
-def _cell(text: str) -> str:
-    if text.startswith(("=", "+", "-", "@", "\t", "\r")):  # a spreadsheet would run it as a formula
-        text = f"'{text}"
-    return '"{}"'.format(text.replace('"', '""')) if re.search(r'[",;\t\r\n]', text) else text
+def _no_formula(text: str) -> str:
+    """Put an apostrophe before any text that a spreadsheet would run as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def _csv_row(*cells: object) -> str:
+    """One row, without its line end."""
+    # Some spreadsheets split at semicolons and tabs too. csv quotes each character of its line terminator.
+    also_quoted, row = ";\t\r\n", io.StringIO()
+    csv.writer(row, lineterminator=also_quoted).writerow(cells)
+    return row.getvalue().removesuffix(also_quoted)

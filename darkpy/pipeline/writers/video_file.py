@@ -18,7 +18,7 @@ MUXING = {"movflags": "hybrid_fragmented+delay_moov", "frag_duration": "1000000"
 ENCODING = {"preset": "superfast", "crf": "21", "bf": "0", "colorspace": "smpte170m"}
 
 
-class Film:
+class VideoWriter:
     def __init__(self, path: Path, first: Pixels, timing: Timing, comment: str) -> None:
         self.path, (height, width), self.tick = path, first.shape[:2], -1
         rate = max(timing.rate, SLOWEST)

@@ -10,9 +10,10 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from darkpy.errors import DarkpyError, explained
+from darkpy.errors import DarkpyError
 from darkpy.pipeline.addresses import is_stream, public_name
 from darkpy.pipeline.sources import is_video
+from darkpy.system import replacing
 
 ENDS = 4096  # a signature lies within so many bytes of one end of its file
 
@@ -71,20 +72,18 @@ def plain(text: str) -> str:
 
 
 def store(target: Path, content: bytes) -> None:
-    """Whole or not at all. The draft's name is fixed, so a resumed run takes over one that a kill left."""
-    draft = target.with_name(f".{crc32(os.fsencode(target.name)):08x}.part")
-    with explained(target):
-        try:
+    """Write a file whole or not at all, and make its folder if need be."""
+    # With a fixed name, a draft that a killed run left behind is reused when the run is resumed.
+    draft_name = f".{crc32(os.fsencode(target.name)):08x}.part"
+    try:
+        with replacing(target, draft_name) as draft:
             if not target.parent.is_dir():
                 target.parent.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(content)
-            draft.replace(target)
-        except BaseException as error:
-            with suppress(OSError):
-                draft.unlink()
-            if getattr(error, "errno", None) == errno.ENAMETOOLONG:
-                raise Refused(f"{target}: the name is too long") from error
-            raise
+    except DarkpyError as error:
+        if getattr(error.__cause__, "errno", None) == errno.ENAMETOOLONG:
+            raise Refused(f"{target}: the name is too long") from error
+        raise
 
 
 def _identity(file: str | Path) -> tuple[int, int] | None:

@@ -14,33 +14,33 @@ L = TypeVar("L", bound=Layer)
 ACROSS_CHANNELS = ("normalize_channels", "normalize_channels_softmax", "normalize_channels_softmax_maxval")
 
 
-class Misfit(DarkpyError):
+class ShapeMismatch(DarkpyError):
     """Shapes that do not line up, which another input size may cure."""
 
 
 @dataclass
-class Site:
+class GraphBuilder:
     """How far the reading of a cfg has come."""
 
     sections: list[Section]  # [net] first
-    made: list[Layer]  # every layer so far, the Input first
-    earlier: list[Layer]  # the output of each finished section, by number
+    layers: list[Layer]  # every layer so far, the Input first
+    finished: list[Layer]  # the output of each finished section, by number
 
     @property
     def section(self) -> Section:
-        return self.sections[len(self.earlier) + 1]
+        return self.sections[len(self.finished) + 1]
 
     @property
     def previous(self) -> Layer:
-        return self.made[-1]
+        return self.layers[-1]
 
     def add(self, kind: type[L], **fields: Any) -> L:
         """Append a layer. Unless given `inputs`, it reads the one before it."""
         fields.setdefault("inputs", (self.previous,))
-        layer = kind(number=len(self.earlier), kind=self.section.kind, **fields)
-        self.made.append(layer)
+        layer = kind(number=len(self.finished), kind=self.section.kind, **fields)
+        self.layers.append(layer)
         if min(layer.shape) < 1:
-            raise self.misfit("", f"leaves nothing of its {layer.source} input")
+            raise self.mismatch("", f"leaves nothing of its {layer.source} input")
         return layer
 
     def add_activated(self, kind: type[Layer], default: str, **fields: Any) -> None:
@@ -54,12 +54,12 @@ class Site:
         if name in ACROSS_CHANNELS:
             self.add(graph.Normalize, method=name)
 
-    def misfit(self, key: str, problem: str) -> Misfit:
-        return Misfit(str(self.section.error(key, problem)))
+    def mismatch(self, key: str, problem: str) -> ShapeMismatch:
+        return ShapeMismatch(str(self.section.error(key, problem)))
 
     def referred(self, key: str) -> tuple[Layer, ...]:
         """The layers that a key lists. A negative number counts back from this layer."""
-        here, numbers = len(self.earlier), self.section.integers(key)
+        here, numbers = len(self.finished), self.section.integers(key)
         if not numbers:
             raise self.section.error(key, f"needs {key}= with a layer number")
         limits.SOURCES.check(len(numbers), self.section.place(key))
@@ -67,7 +67,7 @@ class Site:
             if not -here <= number < here:
                 valid = f"0 to {here - 1}, or -1 to -{here}" if here else "none"
                 raise self.section.error(key, f"names no layer before layer {here}; valid are {valid}")
-        return tuple(self.earlier[number] for number in numbers)
+        return tuple(self.finished[number] for number in numbers)
 
     def pixels(self, key: str, default: int, least: int = 1) -> int:
         value = self.section.integer(key, default, least)

@@ -3,21 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from darkpy.errors import DarkpyError
-from darkpy.formats.build import build_graph
-from darkpy.formats.cfg import Cfg
-from darkpy.formats.weights import Header, read_header, read_weights
+from darkpy.formats.weights import Header, read_header
 from darkpy.graph import Graph
-from darkpy.loading import archive_among, names_for, read_model
-from darkpy.loading.locate import ModelFiles, locate
+from darkpy.loading.locate import ModelFiles
+from darkpy.loading.reading import open_model
 from darkpy.system import PathLike, as_path
 from darkpy.vision.resize import Size
 
 
 @dataclass
-class Survey:
+class Inspection:
     files: ModelFiles
     graph: Graph
     header: Header | None = None
@@ -41,34 +38,28 @@ class Survey:
         return f"the weights {'and the names ' if self.names else ''}fit the cfg"
 
     @contextmanager
-    def noting(self) -> Iterator[None]:
+    def noting_problems(self) -> Iterator[None]:
         try:
             yield
         except DarkpyError as error:
             self.problems.append(str(error))
 
 
-def survey(
+def inspect_model(
     model: PathLike | None = None,
     weights: PathLike | None = None,
     names: PathLike | None = None,
     size: Size | None = None,
-) -> Survey:
+) -> Inspection:
     """Takes the arguments of `load`. A bad cfg or archive raises; weights or names that misfit are noted."""
-    if archive := archive_among(model, weights):
-        data = read_model(archive, size=size)
-        source: Path | None = as_path(names) if names is not None else archive if data.names else None
-        found = Survey(ModelFiles(archive, archive, source), data.graph, data.weights.header)
-        with found.noting():
-            found.names = data.names if names is None else names_for(found.graph, names)
-        return found
-
-    files = locate(model, weights, names, download=False)
-    found = Survey(files, build_graph(Cfg.read(files.cfg), size))
+    opened = open_model(model, weights, size, download=False)
+    files = opened.files if names is None else opened.files._replace(names=as_path(names))
+    found = Inspection(files, opened.graph)
     if files.weights:
-        with found.noting():
-            found.header = read_header(files.weights)
-            read_weights(files.weights, found.graph)
-    with found.noting():
-        found.names = names_for(found.graph, files.names)
+        with found.noting_problems():
+            # The header is read first, because it is worth showing even if the arrays do not fit.
+            found.header = opened.archive.weights.header if opened.archive else read_header(files.weights)
+            opened.read_weights()
+    with found.noting_problems():
+        found.names = opened.read_names(names)
     return found

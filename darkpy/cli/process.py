@@ -1,0 +1,41 @@
+"""Settings of the whole process. The command owns its process and may change them; the library may not."""
+
+import ctypes
+import sys
+import warnings
+
+from PIL import Image
+
+from darkpy import limits
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from <malloc.h>
+PR_SET_THP_DISABLE = 41  # from <linux/prctl.h>
+
+
+def keep_freed_memory() -> None:
+    """Make glibc keep large freed blocks for reuse.
+
+    By default it returns them to the system, so each pass and each decoded picture pays for new page faults.
+    """
+    _call_linux("mallopt", M_MMAP_THRESHOLD, 32 << 20)  # smaller blocks come from the heap
+    _call_linux("mallopt", M_TRIM_THRESHOLD, 64 << 20)  # the heap shrinks only when this much of it is free
+
+
+def disable_huge_pages() -> None:
+    """Use ordinary memory pages, which suits a process that runs the network only once.
+
+    A virtual machine may have to ask its host for each huge page, which can take as long as the whole run.
+    """
+    _call_linux("prctl", PR_SET_THP_DISABLE, 1, 0, 0, 0)
+
+
+def allow_large_pictures() -> None:
+    """Raise Pillow's limit on pixels to darkpy's own."""
+    Image.MAX_IMAGE_PIXELS = limits.PIXELS.most // 2  # Pillow warns above this, and refuses above twice this
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+
+
+def _call_linux(name: str, *arguments: int) -> None:
+    """Call a function of the C library, if this is Linux and its C library has one of that name."""
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*map(ctypes.c_long, arguments))
