@@ -32,9 +32,7 @@ from darkpy.formats.archive import LAYOUTS
 )
 @click.option("--fold", is_flag=True, help="Fold batch norm into the weights, and change the cfg to match.")
 @click.option("--layers", type=click.IntRange(1), metavar="N", help="Keep the first N layers' weights only.")
-@click.option(
-    "--raw", is_flag=True, help="Give an ONNX graph raw outputs, instead of boxes and scores."
-)
+@click.option("--raw", is_flag=True, help="Give an ONNX graph raw outputs, instead of boxes and scores.")
 @click.option("--size", type=parse_size, metavar="W[xH]", help="An ONNX graph's input size.")
 @click.option("--force", is_flag=True, help="Replace files that exist, other than the source.")
 def convert(source: str, target: str, **options: Any) -> None:

@@ -46,8 +46,6 @@ def _pays(chain: Chain, target: Target, threads: int) -> bool:
     if too_long or rings + weights > 0.75 * target.level2:
         return False
     rows = last.source.shape.height
-    again = (
-        ring_rows(chain.stages)[-1] - rows / last.units
-    )  # rows redone by a thread that starts midway
+    again = ring_rows(chain.stages)[-1] - rows / last.units  # rows redone by a thread that starts midway
     repeated = sum(stage.cycles for stage in producers) * again / rows * (threads - 1)
     return repeated <= HANDOVER * threads + last.source.shape.size * TRIP
