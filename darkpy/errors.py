@@ -1,4 +1,4 @@
-"""What darkpy raises and warns with."""
+"""The errors and warnings of darkpy, and helpers that word them."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 @contextmanager
 def explained(subject: object) -> Iterator[None]:
-    """Turn the system's refusals into a DarkpyError about `subject`, which is usually a file."""
+    """Turn an OSError or a MemoryError into a DarkpyError about `subject`, which is usually a file."""
     try:
         yield
     except OSError as error:
@@ -41,7 +41,7 @@ def prefixed(subject: object) -> Iterator[None]:
 
 @contextmanager
 def needs(extra: str) -> Iterator[None]:
-    """Around the import of what an optional extra installs."""
+    """Wrap the import of an optional package, so that its absence names the `extra` to install."""
     try:
         yield
     except ModuleNotFoundError as error:

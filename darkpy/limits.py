@@ -34,18 +34,21 @@ THREADS = Limit(256, "threads")
 
 
 def fraction(name: str, value: object) -> float:
+    """Check that the argument `name` is a number from 0 to 1."""
     if not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise DarkpyError(f"{name} must be a number from 0 to 1, not {value!r}")
     return float(value)
 
 
 def count(name: str, value: object) -> int:
+    """Check that the argument `name` is a whole number from 1 up."""
     if not isinstance(value, Integral) or int(value) < 1:
         raise DarkpyError(f"{name} must be a whole number from 1 up, not {value!r}")
     return int(value)
 
 
 def checked_size(size: object) -> tuple[int, int] | None:
+    """(width, height) from a pair or from one number."""
     if size is None:
         return None
     sides = list(size) if isinstance(size, Iterable) and not isinstance(size, str) else [size, size]

@@ -42,7 +42,7 @@ class Model:
             self.engine = open_path(self.path, graph, arrays, self.threads)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Kernels suit one processor, so the other side plans afresh, with its own defaults.
+        # Compiled code suits only one processor, so the process that unpickles a model builds it again.
         return Model, (self.graph, self.arrays, self.names, *self._asked)
 
     def __repr__(self) -> str:
@@ -54,7 +54,10 @@ class Model:
         return self.graph.input.width, self.graph.input.height
 
     def forward(self, x: ArrayLike) -> list[Array]:
-        """The (C, H, W) tensor that enters each head, or else the last layer's, for a (C, H, W) input."""
+        """Run the network on a (C, H, W) input.
+
+        A detector gives the (C, H, W) tensor that enters each head. Any other network gives its last layer's.
+        """
         tensor, shape = np.asarray(x), tuple(self.graph.input)
         if tensor.shape != shape or tensor.dtype.kind != "f":
             raise DarkpyError(f"the input must be floats of shape {shape}, not {tensor.dtype} {tensor.shape}")
@@ -114,13 +117,13 @@ class Model:
         ids = np.arange(len(scores))
         for layer in self.graph.layers:
             if isinstance(layer, Softmax) and layer.tree and len(layer.tree.parents) == len(scores):
-                # A parent always beats its children, so only the leaves compete.
+                # In a tree of classes a parent is always likelier than its children, so only leaves compete.
                 scores, ids = absolute(scores, layer.tree), np.setdiff1d(ids, layer.tree.parents)
         ids = ids[np.argsort(-scores[ids], kind="stable")[:top]]
         return Classes(ids, scores[ids], self.labels(ids))
 
     def labels(self, class_ids: ArrayLike) -> list[str]:
-        """The names of classes. A model without names goes by their numbers."""
+        """The names of classes. If the model has no names, these are the numbers as text."""
         return [self.names[i] if self.names else str(i) for i in np.ravel(class_ids).tolist()]
 
     def class_ids(self, classes: Iterable[int | str]) -> list[int]:

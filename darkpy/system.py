@@ -36,7 +36,7 @@ def cache_folder() -> Path:
 
 
 def bundled(name: str) -> Path:
-    """A file under cfg/ or weights/, which lie in the package in a wheel and beside it in a checkout."""
+    """A file under cfg/ or weights/. A wheel has them inside the package, and a checkout beside it."""
     package = Path(__file__).parent
     return (package if (package / "cfg").is_dir() else package.parent) / name
 

@@ -40,7 +40,7 @@ class Commands(FullSummaries):
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        while args and args[0] in ("-nogpu", "-i"):  # Darknet's choice of a device often leads the line
+        while args and args[0] in ("-nogpu", "-i"):  # Darknet's GPU flags may come first; skip them
             args = args[2 if args[0] == "-i" else 1 :]
         return super().parse_args(ctx, args)
 
@@ -83,19 +83,19 @@ def main() -> None:
     gc.set_threshold(100_000)  # start-up makes many objects and no garbage, so collecting early wastes time
     keep_freed_memory()
     allow_large_pictures()
-    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):  # a service may have them closed
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):  # None if they were closed
         setattr(sys, name, getattr(sys, name) or open(os.devnull, mode))  # noqa: SIM115
     # A file name that is not UTF-8 goes back out as the bytes that came in.
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
-    log = logging.getLogger("darkpy")  # says why the first run is slow
+    log = logging.getLogger("darkpy")  # the fused path logs that it is compiling
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     try:
         cli(prog_name="darkpy")  # click itself ends quietly on a closed pipe
-    except OSError as error:  # files explain their own failures, so this is usually a full disk under stdout
+    except OSError as error:  # errors about files are DarkpyErrors, so this one is usually about stdout
         report("Error", error)
         os._exit(1)  # a normal exit would try the unwritten output again, and complain
     finally:
-        gc.freeze()  # nor need Python search them all for cycles on its way out
+        gc.freeze()  # spares Python a last search of all objects for cycles as it exits

@@ -20,7 +20,8 @@ from darkpy.loading.registry import DEFAULT, KNOWN
 from darkpy.paths import PATHS, default_path
 from darkpy.vision.resize import Size
 
-STEPS = {"pad": "pad", "lower": "lower", "multiply": "mult", "rest": "rest"}  # the NumPy paths', with titles
+# The steps of a layer on the NumPy paths, and the titles of their columns.
+STEPS = {"pad": "pad", "lower": "lower", "multiply": "mult", "rest": "rest"}
 THRESHOLD = 0.25
 
 
@@ -86,7 +87,7 @@ def _paths_and_image(flagged: tuple[str, ...], words: tuple[str, ...]) -> tuple[
 def _network(
     model: str | None, weights: str | None, names: str | None, size: Size | None
 ) -> tuple[Graph, Arrays, bool]:
-    """The graph, its arrays, and whether they are seeded. Nothing is downloaded."""
+    """The graph, its arrays, and whether those are random stand-ins. Nothing is downloaded."""
     opened = open_model(model, weights, size, download=False)
     if opened.files.weights is None and model is None and weights is None:
         return opened.graph, seeded_weights(opened.graph).arrays, True
@@ -129,7 +130,7 @@ def _time_columns(run: Run, layers: list[Layer]) -> list[list[str]]:
     total = column(run.path, [sum(each.values()) if each else None for each in steps])
     if not run.peak_gflops:
         return [total, *(column(title, [each.get(step) for each in steps]) for step, title in STEPS.items())]
-    numbers = {kernel.name: f"#{i}" for i, kernel in enumerate(run.kernels(), 1)}  # names are too wide
+    numbers = {kernel.name: f"#{i}" for i, kernel in enumerate(run.kernels(), 1)}  # whole names would not fit
     return [total, ["kernel", *(" ".join(numbers[name] for name in each) for each in steps), ""]]
 
 

@@ -28,7 +28,7 @@ from darkpy.formats.archive import LAYOUTS
 @click.option(
     "--layout",
     type=click.Choice(LAYOUTS, case_sensitive=False),
-    help="The order of axes in .npz and .safetensors: PyTorch's (oihw) or TensorFlow's (hwio).  [default: oihw]",
+    help="The order of axes in .npz and .safetensors: PyTorch's oihw or TensorFlow's hwio.  [default: oihw]",
 )
 @click.option("--fold", is_flag=True, help="Fold batch norm into the weights, and change the cfg to match.")
 @click.option("--layers", type=click.IntRange(1), metavar="N", help="Keep the first N layers' weights only.")

@@ -98,10 +98,11 @@ def detect(
 
     progress, listed, total = Progress(), list[str](), None
     names: Iterable[str] = files(sources, progress.fail)
-    # Files are written only once every input is known. Otherwise a list on stdin is answered as it comes.
+    # To write files safely, every input must be known first. If only stdout is written, a list on stdin
+    # is instead processed line by line as it arrives.
     if output or folders or "-" not in sources:
         names = listed = fresh(names, sources, folders)
-        if not listed:  # before a download that may take minutes
+        if not listed:  # stop before the model is loaded, since its download may take minutes
             if not progress.failed:
                 raise DarkpyError("the sources hold only pictures that an earlier run of darkpy saved")
             sys.exit(1)

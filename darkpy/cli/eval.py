@@ -88,7 +88,7 @@ def eval(
         )
     if images and not is_coco:
         raise click.UsageError("--images goes with a COCO .json file")
-    # These fail now, not after a download and a long run.
+    # Check the data set and the plot now, rather than fail after a download and a long run.
     with explained(dataset):
         dataset.stat()
     if plot_file:
@@ -97,7 +97,7 @@ def eval(
         from darkpy.evaluation.plot import plot
 
     detecting = {key: options.pop(key) for key in ("threshold", "nms", "letterbox", "tile")}
-    detecting["cores"], options["threads"] = options["threads"], 1  # each core takes its own pictures
+    detecting["cores"], options["threads"] = options["threads"], 1  # one picture per core is fastest
     iou = 0.5 if iou is None else iou
     if is_coco:
         scores = _coco(dataset, images or dataset.parent, plot_file, options, detecting)

@@ -1,4 +1,4 @@
-"""Options that several commands share. Their values are named as `darkpy.load`'s arguments are."""
+"""Options that several commands share. Their values have the names of `darkpy.load`'s arguments."""
 
 import re
 from collections.abc import Callable
@@ -22,6 +22,7 @@ def parse_size(text: str) -> Size:
 
 
 def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several option decorators as one. --help lists them in this order."""
     return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
@@ -48,7 +49,7 @@ def file_options(model_help: str) -> Callable[[Command], Command]:
 
 
 def detect_options(threshold: float) -> Callable[[Command], Command]:
-    """Named as the arguments of `Model.detect` are."""
+    """Give a command the arguments `threshold`, `nms`, `letterbox` and `tile` of `Model.detect`."""
     return together(
         fraction_option("--threshold", threshold, "Keep boxes whose confidence is above this."),
         fraction_option(

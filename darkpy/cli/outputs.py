@@ -24,10 +24,12 @@ MODEL_FILES = (".cfg", ".weights", ".names", ".data")
 
 
 def prepare(inputs: Inputs, model_files: Inputs, output: Path | None, folders: Sequence[Folder]) -> None:
-    """Refuse what would lose something, and name every output, before anything is written."""
+    """Before anything is written, refuse outputs that would overwrite the user's files, and name the rest."""
     streams = [public_name(name) for name in inputs.names if is_stream(name)]
     if len(set(streams)) < len(streams):
-        raise click.UsageError("streams that differ only in password or query need a run each")
+        raise click.UsageError(
+            "streams that differ only in password or query would get one name; run each alone"
+        )
     if output and os.path.isdir(output):
         raise click.UsageError(f"-o {output} is a folder; --save DIR draws pictures and videos")
     if output and os.path.isfile(output):
@@ -40,7 +42,7 @@ def prepare(inputs: Inputs, model_files: Inputs, output: Path | None, folders: S
         if precious:
             raise click.UsageError(f"-o {output} would replace an input, its labels or a model's file")
     if output and is_media(output.name):
-        raise click.UsageError(f"-o {output} would hold text; --save DIR draws pictures and videos")
+        raise click.UsageError(f"-o {output} would hold text; use --save DIR to draw pictures and videos")
     for folder in folders:
         if os.path.isfile(folder.path):
             raise click.UsageError(f"{folder.path} is a file, where a folder is needed")
@@ -51,7 +53,7 @@ def prepare(inputs: Inputs, model_files: Inputs, output: Path | None, folders: S
 
 
 def remaining(names: Sequence[str], results: Results, folders: Sequence[Folder]) -> dict[str, int]:
-    """The sources that a broken run left, each with the number of the frame to start at."""
+    """The sources that an interrupted run did not finish, each with the number of the frame to start at."""
     if stream := next(filter(is_stream, names), None):
         raise click.UsageError(f"{public_name(stream)} is a stream, which cannot be resumed")
     if results.path is None:
@@ -66,7 +68,10 @@ def write(
     folders: Sequence[Folder],
     progress: Progress,
 ) -> None:
-    """A record is written only when all before it is saved, which is what --resume relies on."""
+    """Write each frame's record, and then its files.
+
+    --resume relies on this order: if a record is in the results, the files of all earlier frames are saved.
+    """
     aside, name = progress.aside if results.on_terminal else nullcontext, None
     with ExitStack() as stack:
         for close in progress.close, results.close, *(folder.finish for folder in folders):

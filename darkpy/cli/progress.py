@@ -9,7 +9,7 @@ from darkpy.errors import DarkpyError
 
 
 class Progress:
-    """Reports the failures that a run goes on after, and on a terminal shows a bar."""
+    """Reports the errors that do not end a run, and shows a progress bar on a terminal."""
 
     failed = False
     bar: Any = None
@@ -30,7 +30,7 @@ class Progress:
             report("Error", error)
 
     def aside(self) -> AbstractContextManager[None]:
-        """Around anything else that is printed on the terminal."""
+        """Hides the bar while something else is printed."""
         return nullcontext() if self.bar is None else self.bar.external_write_mode()
 
     def close(self) -> None:

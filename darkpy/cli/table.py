@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-NUMBER = re.compile(r"([-+]?\d[\d,.]*(e[-+]?\d+)?( ?[A-Za-z%]{1,3})?|-)?")  # with any unit; or a gap
+# A cell that is aligned to the right: a number with an optional unit, a dash, or nothing.
+NUMBER = re.compile(r"([-+]?\d[\d,.]*(e[-+]?\d+)?( ?[A-Za-z%]{1,3})?|-)?")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

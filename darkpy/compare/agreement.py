@@ -14,11 +14,12 @@ NMS = 0.45
 
 
 def seeded_input(graph: Graph) -> Array:
+    """Random noise that is the same every time."""
     return np.random.default_rng(0).random(graph.input, np.float32)
 
 
 def difference(expected: Sequence[Array], actual: Sequence[Array]) -> float:
-    """The largest gap, as a fraction of its tensor's largest value. A NaN makes it infinite."""
+    """The largest difference, as a fraction of its tensor's largest value. A NaN makes it infinite."""
     worst = 0.0
     for a, b in zip(expected, actual, strict=True):
         with np.errstate(all="ignore"):
@@ -44,7 +45,7 @@ def count_detections(graph: Graph, tensors: list[Array], threshold: float) -> in
 def same_detections(graph: Graph, expected: list[Array], actual: list[Array], threshold: float) -> bool:
     """Whether each box that passes the threshold in either run has the same place and scores in the other.
 
-    Slots are paired before the threshold and NMS, where a rounding error could tip a tie either way.
+    Boxes are paired before the threshold and NMS, because there a rounding error could change which survive.
     """
     for a, b in zip(every_slot(graph, expected), every_slot(graph, actual), strict=True):
         passed = (np.maximum(a.scores, b.scores) > threshold).any(axis=1)
@@ -55,4 +56,5 @@ def same_detections(graph: Graph, expected: list[Array], actual: list[Array], th
 
 
 def every_slot(graph: Graph, tensors: list[Array]) -> list[Scored]:
+    """Each head's boxes and scores, with no threshold."""
     return [decode(head, t, graph.input, -math.inf) for head, t in zip(graph.heads, tensors, strict=True)]

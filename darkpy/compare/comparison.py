@@ -15,30 +15,30 @@ from darkpy.paths.engine import Trace
 from darkpy.vision import resize
 from darkpy.vision.image import Picture, read_pixels
 
-ROUNDS = 3
+ROUNDS = 3  # how many turns each path gets
 PASSES = 20  # at most, in one path's turn
 TURN = 0.15  # seconds, after which a turn starts no more passes
 PAUSE = 0.12  # seconds for the last path's threads to stop spinning; OpenBLAS's take about 0.1
-CANDIDATES = 50  # how many pass when the threshold is chosen
+CANDIDATES = 50  # with no threshold given, one is chosen that about this many boxes pass
 
 
 @dataclass
 class Turn:
     """A few passes of one path."""
 
-    totals: list[float]  # the seconds of those that were not traced
+    totals: list[float]  # the seconds that each untraced pass took
     traces: list[Trace]
     peak_gflops: float | None
 
 
 @dataclass
 class KernelTotals:
-    """All the uses of one kernel in a pass."""
+    """One kernel's time and work, summed over all its uses in a pass."""
 
     name: str
     seconds: float = 0.0
-    flops: int = 0  # counted as direct convolution
-    multiplied: int = 0  # really done
+    flops: int = 0  # what direct convolution would need
+    multiplied: int = 0  # the FLOPs that the kernel really does, which are fewer with Winograd's method
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Run:
         return self.difference <= agreement.TOLERANCE and self.same_detections is not False
 
     def kernels(self) -> list[KernelTotals]:
-        """Slowest first."""
+        """The totals of each kernel, slowest first."""
         kernels: dict[str, KernelTotals] = {}
         for steps in self.steps.values():
             for name, seconds in steps.items():
@@ -113,7 +113,10 @@ def compare_paths(
 
 
 def _take_turn(model: Model, x: Array) -> Turn:
-    """Short turns share out the machine's drift. The peak drifts too, so each turn measures it."""
+    """Time a few passes.
+
+    A machine's speed drifts, so the paths take short turns, and each turn measures the peak rate again.
+    """
     time.sleep(PAUSE)
     model.engine.forward(x)  # wakes the threads and fills the caches
     totals: list[float] = []
@@ -140,7 +143,10 @@ def _summary(model: Model, x: Array, turns: list[Turn]) -> Run:
 
 
 def _memory(model: Model, x: Array) -> int:
-    """Over building a second copy of the path and one pass. The first copy has paid for the imports."""
+    """The peak bytes of building the path and running one pass.
+
+    A second copy is measured, so that the imports of the first do not count.
+    """
     tracemalloc.start()
     try:
         tracemalloc.clear_traces()

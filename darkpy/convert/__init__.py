@@ -1,4 +1,4 @@
-"""Moving a model between file formats. No result takes its name before it has been run against its source."""
+"""Converting a model between file formats. A result is kept only if its outputs match its source's."""
 
 import warnings
 from contextlib import ExitStack
@@ -42,15 +42,15 @@ def convert_model(
     """Write `source` in the format of `target`'s extension. The keywords are the command's options."""
     target = as_path(target)
     kind = target.suffix.lower()
-    if layers is not None:  # a backbone goes by any name, such as yolov4.conv.137
+    if layers is not None:  # a backbone may have any extension, as in yolov4.conv.137
         if fold or kind in (*SUFFIXES, ".onnx"):
-            raise DarkpyError("--layers writes Darknet weights for the same cfg: no --fold, no other format")
+            raise DarkpyError("--layers writes Darknet weights only, and cannot be used with --fold")
         kind = ".weights"
     if kind not in FORMATS:
         known = ", ".join(FORMATS)
         raise DarkpyError(f"{target}: the extension picks the format, and must be one of {known}")
     if (raw or size) and kind != ".onnx":
-        raise DarkpyError(f"--raw and --size are for .onnx files, and {target} is none")
+        raise DarkpyError(f"--raw and --size are for .onnx files, and {target} is not one")
     state_dict = cfg and as_path(source).suffix.lower() in SUFFIXES
     if layout and not (layout in LAYOUTS and (state_dict or kind in SUFFIXES)):
         raise DarkpyError(f"--layout is {' or '.join(LAYOUTS)}, for a state dict SRC or an archive DST")
@@ -71,7 +71,7 @@ def convert_model(
             gap = check_onnx(draft, model.graph, _run(original), raw)
         else:
             back = _to_weights(draft, model) if kind == ".weights" else _to_archive(draft, model, layout)
-            # im2row folds by itself, so only im2col is a witness for --fold.
+            # im2row folds batch norm itself, so only im2col can check --fold independently.
             gap = difference(_run(original, "im2col" if fold else "im2row"), _run(back))
         if gap > TOLERANCE:
             raise DarkpyError(f"{target} was not written: its outputs differ from the source's by {gap:.2g}")
@@ -89,7 +89,7 @@ def _to_weights(file: Path, model: ModelData) -> ModelData:
 
 def _to_archive(file: Path, model: ModelData, layout: str) -> ModelData:
     write_archive(file, model, layout)
-    with warnings.catch_warnings(action="ignore", category=DarkpyWarning):  # the source gave them already
+    with warnings.catch_warnings(action="ignore", category=DarkpyWarning):  # reading the source warned once
         return read_archive(file)
 
 

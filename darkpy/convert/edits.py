@@ -13,7 +13,7 @@ from darkpy.graph.folding import folded
 def fold_norms(model: ModelData) -> ModelData:
     """The same network with each layer's batch norm in its weights and bias. [batchnorm] sections stay."""
     header, arrays = model.weights
-    with warnings.catch_warnings(action="ignore", category=DarkpyWarning):  # the source gave them already
+    with warnings.catch_warnings(action="ignore", category=DarkpyWarning):  # reading the source warned once
         lines = {
             section.options[key].line: f"{key}=0"
             for section in model.cfg.sections()

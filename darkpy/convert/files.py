@@ -11,7 +11,10 @@ from darkpy.formats.names import read_names
 
 
 def companions(model: ModelData, target: Path) -> dict[Path, str]:
-    """The text files that a .weights file still needs beside it. The source has no say in their names."""
+    """The .cfg, .names and .tree files that are still missing beside a .weights `target`, with their texts.
+
+    They are all named after the target, so a source cannot choose where files are written.
+    """
     stem = re.sub(r"[^\w.-]", "_", target.stem)  # a cfg's value cannot hold every character
     trees = model.cfg.tree_texts()
     files = {line: f"{stem}.{i}.tree" if i else f"{stem}.tree" for i, line in enumerate(trees)}
@@ -32,7 +35,10 @@ def _holds(file: Path, text: str) -> bool:
 
 
 def check_free(files: list[Path], sources: list[Path], force: bool) -> None:
-    """The refusal names every file that is in the way, so that --force replaces none unannounced."""
+    """Refuse to overwrite a source or, without `force`, any file.
+
+    The refusal lists every file in the way, so the user knows all that --force would replace.
+    """
     with explained(files[0]):
         taken = [file for file in files if file.exists()]
         for file in taken:

@@ -58,7 +58,7 @@ class StateDict:
                 arrays["bias"] = self.take(module, "bias", stored["bias"], 0)
         if shape := stored.get("variance", ()):
             norm = self.find(layer, "running_mean", shape, near=module)
-            # Darknet has no bias before a batch norm, but taking it from the mean does the same.
+            # Darknet has no bias before a batch norm, but subtracting it from the mean has the same effect.
             arrays["mean"] = self.take(norm, "running_mean", shape) - arrays.get("bias", 0)
             arrays["variance"] = self.take(norm, "running_var", shape)
             arrays["scale"] = self.take(norm, "weight", shape, 1)
@@ -68,12 +68,12 @@ class StateDict:
     def kernel_shape(self, layer: Layer) -> tuple[int, ...]:
         shape = shape_in(self.layout, layer, "weights")
         if self.layout == "hwio" and isinstance(layer, Conv) and 1 < layer.groups == layer.source.channels:
-            depthwise = (*shape[:2], layer.groups, layer.filters // layer.groups)  # TensorFlow's; same bytes
+            depthwise = (*shape[:2], layer.groups, layer.filters // layer.groups)  # TensorFlow's own shape
             return depthwise if depthwise in self.container.shapes.values() else shape
         return shape
 
     def find(self, layer: Layer, role: str, shape: tuple[int, ...], near: str = "") -> str:
-        """The next module whose `role` has this shape. A batch norm's name is `near` its convolution's."""
+        """The next module whose `role` array has this shape. Of several, the nearest in name to `near`."""
         names = {
             module: roles[role]
             for module, roles in self.modules.items()
@@ -108,7 +108,7 @@ def parents(module: str) -> set[str]:
 
 
 def earliest(modules: list[str]) -> list[str]:
-    """The modules that no other comes before by a number in its name."""
+    """The modules that may come first: no other has the same start of a name followed by a lower number."""
     numbers = {module: numbers_in(module) for module in modules}
     least: dict[str, int] = {}
     for module in modules:

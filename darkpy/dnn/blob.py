@@ -15,7 +15,7 @@ from darkpy.vision.nms import Indices
 Image = NDArray[Any]  # (H, W) or (H, W, C)
 CV_32F = 5
 BAND = 32  # rows resized at a time, so that the arrays in between stay in cache
-WHOLE = 256  # the sum of two row weights: with it, blended bytes just fit 16 bits
+WHOLE = 256  # two rows are blended with integer weights of this sum, so that the result just fits 16 bits
 
 
 def blobFromImage(
@@ -82,7 +82,10 @@ def _checked(image: object) -> Image:
 
 
 def _samples(source: int, count: int, zoom: float) -> tuple[Indices, Indices, Array]:
-    """For the middle `count` cells of a zoomed axis: the source cell on each side, and the second's share."""
+    """Where the middle `count` cells of a zoomed axis are sampled.
+
+    For each of them: the source cell before it, the one after it, and the weight of the one after.
+    """
     first = max(0, round(source * zoom) - count) // 2
     position = ((np.arange(first, first + count) + 0.5) / zoom - 0.5).clip(0, source - 1)
     cells = position.astype(np.intp)

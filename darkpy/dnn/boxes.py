@@ -49,7 +49,7 @@ def NMSBoxesBatched(
 
 
 def _tightening(xyxy: Array, classes: NDArray[np.intp], threshold: float, eta: float) -> list[int]:
-    """The survivors of ranked boxes, when each one multiplies a threshold above 0.5 by `eta`."""
+    """NMS with OpenCV's `eta`: after each box that is kept, a threshold above 0.5 is multiplied by it."""
     kept: list[int] = []
     for i, box in enumerate(xyxy):
         if not np.any((overlap(xyxy[kept].T, box[:, None]) > threshold) & (classes[kept] == classes[i])):

@@ -1,4 +1,4 @@
-"""OpenCV's Net, over one Model for each size of blob."""
+"""OpenCV's Net. A Model has a fixed input size, so a Net keeps one for each recent size of blob."""
 
 import warnings
 from collections.abc import Sequence
@@ -106,7 +106,7 @@ class Net:
         if name not in self._indices:
             raise DarkpyError(f"the net has no layer {name!r}{suggest(str(name), self._indices)}")
         if (last := self._last_parts[self._indices[name]]) != name:
-            raise DarkpyError(f"{name} has no output of its own, being merged into {last}; ask for that")
+            raise DarkpyError(f"{name} is merged into {last} and has no output of its own; ask for {last}")
         return self._indices[name]
 
     def _model(self, size: Size, cut: int | None) -> Model:

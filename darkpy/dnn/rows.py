@@ -28,7 +28,7 @@ def to_rows(head: Head, tensor: Array, network: Shape) -> Array:
 
 
 def zero_duplicates(rows: Array) -> None:
-    """OpenCV's [region] layer suppresses boxes itself, and so scripts for YOLOv2 often do not."""
+    """Set the scores that NMS drops to 0. OpenCV's [region] layer does so, and YOLOv2 scripts rely on it."""
     scores = rows[:, 5:]
     boxes, classes = np.nonzero(scores > REGION_FLOOR)
     kept = suppress(corners(rows[boxes, :4]), scores[boxes, classes], classes, REGION_NMS)

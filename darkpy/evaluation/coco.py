@@ -50,7 +50,7 @@ def judge(instances: Instances, found: Iterable[Detections], matched: dict[int, 
         rows = zip(each.class_id.tolist(), boxes, each.confidence.tolist(), strict=True)
         answers += [annotation(i, matched[k], box, score=score) for k, box, score in rows if k in matched]
 
-    with redirect_stdout(io.StringIO()):  # pycocotools narrates
+    with redirect_stdout(io.StringIO()):  # pycocotools prints its progress
         sides = (_indexed(instances, records) for records in (instances.annotations, answers))
         scorer = COCOeval(*sides, "bbox")
         scorer.params.catIds = list(matched.values())

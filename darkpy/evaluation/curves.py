@@ -55,7 +55,11 @@ class Curve:
         return Counts(threshold, tp, len(passed) - tp, self.truths - tp)
 
     def best_f1(self, floor: float) -> Counts:
-        """Thresholds go in steps of 0.001, so that the one printed gives these very counts when typed."""
+        """The counts at the threshold with the best F1, from `floor` up.
+
+        Thresholds go in steps of 0.001, so that the printed one gives exactly these counts when a user types
+        it.
+        """
         steps = np.arange(999, -1, -1) / 1000
         thresholds = np.append(steps[steps > floor], floor)  # nothing was detected below the floor
         passed = np.searchsorted(-self.scores, -thresholds)
@@ -70,7 +74,7 @@ class Curve:
         return found / max(1, self.truths), np.maximum.accumulate((found / ranks)[::-1])[::-1]
 
     def ap(self, points: int = 0) -> float:
-        """The area under the envelope or, with `points`, its mean at so many evenly spaced recalls."""
+        """The area under the envelope or, with `points`, its mean at that many evenly spaced recalls."""
         recall, precision = self.envelope()
         if not points:
             return float(precision.sum() / max(1, self.truths))

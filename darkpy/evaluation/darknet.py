@@ -19,7 +19,7 @@ from darkpy.vision.results import Detections
 
 @dataclass(frozen=True)
 class MeanAP:
-    """`curves[i].counts(0.25)` has a class's TP, FP and FN at that confidence, and `overall` everyone's."""
+    """`curves[i].counts(0.25)` has class i's TP, FP and FN at that confidence. `overall` pools them all."""
 
     curves: list[Curve]  # by class; a true positive's match is its IoU
     points: int
@@ -52,7 +52,7 @@ def mean_ap(
 
 
 def average_iou(curve: Curve, threshold: float) -> float:
-    """Over the detections above a confidence, a false positive counting as 0."""
+    """The mean IoU of the detections above a confidence. A false positive counts as 0."""
     passed = curve.matches[curve.scores > threshold]
     return float(passed.sum() / max(1, len(passed)))
 
@@ -71,7 +71,7 @@ def _judge_one(example: Example, found: Detections, iou: float) -> Floats:
     """(3, N): the class, score and match of each detection that counts."""
     nearest, closeness = _nearest(found, example.truths)
     linked = np.flatnonzero(closeness > iou)
-    # The best detection of an object claims it, and the others get no second choice.
+    # An object's best detection matches it. The others are false, even if they overlap another object.
     first = linked[np.unique(nearest[linked], return_index=True)[1]]
     matches = np.zeros(len(found))
     matches[first] = closeness[first]

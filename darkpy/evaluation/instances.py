@@ -46,7 +46,7 @@ def read_instances(file: PathLike, folder: PathLike) -> Instances:
             raise DarkpyError(f"{where} needs a bbox of x, y, width, height and a valid area")
         crowd = record.get("iscrowd") in (1, "1")
         annotations.append(annotation(index[record["image_id"]], record["category_id"], box, iscrowd=crowd))
-        annotations[-1]["area"] = area or annotations[-1]["area"]  # a mask's is less than its box's
+        annotations[-1]["area"] = area or annotations[-1]["area"]  # a stated area is the mask's
 
     if all(record["iscrowd"] for record in annotations):
         raise DarkpyError(f"{file} labels only crowds, which are not scored")
@@ -67,7 +67,7 @@ def match_classes(names: Sequence[str], instances: Instances) -> dict[int, int]:
     every = {i: name.strip().casefold() for i, name in instances.categories.items()}
     labelled = {i: name for i, name in every.items() if i in used}  # exporters add an empty parent category
     for theirs in every, labelled:
-        # Order is trusted only if no name contradicts it.
+        # Pair classes and categories by their order, unless a name shows that the orders differ.
         pairs = zip(ours, theirs.values(), strict=True)
         if len(ours) == len(theirs) and all(a == b or b not in ours for a, b in pairs):
             return dict(enumerate(theirs))

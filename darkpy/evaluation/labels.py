@@ -83,7 +83,7 @@ def read_labels(file: Path | None, classes: int) -> Array:
 
 
 def _lines(file: Path, expected: str) -> Iterator[tuple[int, str]]:
-    """Those that are not blank, numbered. Unlike a model's files, these may be empty or very long."""
+    """The lines that are not blank, numbered. Unlike a model's files, these may be empty or very long."""
     with explained(file):
         if data := file.read_bytes():
             refuse_impostor(data, file, expected)
@@ -97,7 +97,7 @@ def _listed(file: Path) -> list[str]:
 
 
 def _difficult(line: str, listing: Path) -> Path | None:
-    """This list names pictures that need not exist: only their label files do."""
+    """The label file for a line of the `difficult` list. The picture that the line names need not exist."""
     for place in label_paths(Path(line.replace("\\", "/"))):
         with suppress(DarkpyError):
             return find_named(str(place), listing)

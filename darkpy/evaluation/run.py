@@ -23,7 +23,7 @@ def detections(
     cores: int | None = None,
     **options: Any,
 ) -> Iterator[Detections]:
-    """In order, and side by side on the cores that one pass leaves free, so `threads=1` is fastest.
+    """Each image's detections, in order. Images run in parallel, which is fastest with `threads=1`.
 
     A bad picture ends the run, since a score over the rest would mislead.
     """

@@ -1,6 +1,7 @@
 """A whole model in one file: named arrays in PyTorch's layout or TensorFlow's, and a JSON description.
 
-docs/convert.md promises this form for ever. It asks a container only for arrays by name and for one text.
+docs/convert.md specifies the format, and promises that it stays readable. The container, which is a .npz or
+.safetensors file, only has to store arrays by name and one text.
 """
 
 import json
@@ -57,30 +58,33 @@ def open_container(file: Path) -> AbstractContextManager[Container]:
 
 def shape_in(layout: str, layer: Layer, key: str) -> tuple[int, ...]:
     shape = layer.stored[key]
-    return (*shape[2:], shape[1], shape[0]) if _is_turned(layout, layer, key) else shape
+    return (*shape[2:], shape[1], shape[0]) if _is_transposed(layout, layer, key) else shape
 
 
 def to_layout(layout: str, layer: Layer, key: str, array: Array) -> Array:
-    if not (isinstance(layer, Conv) and _is_turned(layout, layer, key)):
+    if not (isinstance(layer, Conv) and _is_transposed(layout, layer, key)):
         return array
     return array.reshape(layer.kernel).transpose(2, 3, 1, 0).reshape(shape_in(layout, layer, key))
 
 
 def from_layout(layout: str, layer: Layer, key: str, array: Array) -> Array:
-    if not (isinstance(layer, Conv) and _is_turned(layout, layer, key)):
+    if not (isinstance(layer, Conv) and _is_transposed(layout, layer, key)):
         return array
     filters, channels, height, width = layer.kernel
-    turned = array.reshape(height, width, channels, filters).transpose(3, 2, 0, 1)
-    return np.ascontiguousarray(turned).reshape(layer.stored[key])
+    transposed = array.reshape(height, width, channels, filters).transpose(3, 2, 0, 1)
+    return np.ascontiguousarray(transposed).reshape(layer.stored[key])
 
 
-def _is_turned(layout: str, layer: Layer, key: str) -> bool:
-    """[connected] turns as a convolution does, because TensorFlow flattens a map with its channels last."""
+def _is_transposed(layout: str, layer: Layer, key: str) -> bool:
+    """Whether an array's axes differ from Darknet's in this layout.
+
+    [connected] counts as a convolution, because TensorFlow flattens a map with its channels last.
+    """
     return layout == "hwio" and key == "weights" and isinstance(layer, Conv)
 
 
 def array_name(layer: Layer, key: str) -> str:
-    """Where there is a batch norm, Darknet's bias comes after it, so in PyTorch's terms it is the norm's."""
+    """An array's name in PyTorch's style. Darknet adds the bias after any batch norm, so it is the norm's."""
     if key != "weights" and "variance" in layer.stored:
         return f"layers.{layer.number}.bn.{NORM[key]}"
     return f"layers.{layer.number}.{MODULES[layer.kind]}.{'weight' if key == 'weights' else key}"

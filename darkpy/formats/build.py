@@ -65,7 +65,10 @@ def _check_whole(graph: Graph, cfg: Cfg) -> None:
 
 
 def _sizes_that_work(sections: list[Section], shape: Shape) -> str:
-    """Strides are powers of two in practice, so try the nearest multiples of each in turn."""
+    """The end of a message that suggests input sizes which fit the network, if any is near.
+
+    Strides are powers of two in practice, so this tries the nearest multiples of each power in turn.
+    """
 
     def works(width: int, height: int) -> bool:
         try:

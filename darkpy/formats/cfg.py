@@ -106,7 +106,8 @@ class Cfg(NamedTuple):
 
     text: str
     file: Path = Path("cfg")
-    trees: list[str] | None = None  # their texts, from an archive, which must make darkpy open no other file
+    # An archive brings the texts of its .tree files along, so that it cannot make darkpy open any other file.
+    trees: list[str] | None = None
 
     @classmethod
     def read(cls, file: Path) -> "Cfg":

@@ -1,4 +1,4 @@
-"""A section in its place among the layers: what every kind of section needs in order to add a layer."""
+"""The layers built so far, and the helpers with which each kind of cfg section adds its own."""
 
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -20,7 +20,7 @@ class ShapeMismatch(DarkpyError):
 
 @dataclass
 class GraphBuilder:
-    """How far the reading of a cfg has come."""
+    """Goes through a cfg's sections in order. `section` is the one being read."""
 
     sections: list[Section]  # [net] first
     layers: list[Layer]  # every layer so far, the Input first
@@ -44,6 +44,7 @@ class GraphBuilder:
         return layer
 
     def add_activated(self, kind: type[Layer], default: str, **fields: Any) -> None:
+        """Append a layer with the section's activation. One that mixes channels becomes a second layer."""
         if (self.section.text("activation") or "").lower() == "silu":
             advice = "write relu if Darknet trained this model, or swish if PyTorch did"
             raise self.section.error(
@@ -70,6 +71,7 @@ class GraphBuilder:
         return tuple(self.finished[number] for number in numbers)
 
     def pixels(self, key: str, default: int, least: int = 1) -> int:
+        """A key that counts pixels, such as a size or a stride, checked against the limit."""
         value = self.section.integer(key, default, least)
         limits.WINDOW.check(value, f"{self.section.place(key)}: {key}")
         return value

@@ -1,4 +1,4 @@
-"""The cfg sections and keys that no layer reads: those refused by name, and those for training alone."""
+"""The cfg sections and keys that no layer reads: those that are refused, and those only for training."""
 
 import warnings
 

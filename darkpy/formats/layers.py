@@ -48,6 +48,7 @@ def antialiased(builder: GraphBuilder, add: Callable[[tuple[int, int]], object])
 
 
 def shared(builder: GraphBuilder, kernel: tuple[int, ...]) -> graph.Conv | None:
+    """The convolution whose weights this one uses through `share_index`, if any."""
     if not builder.section.text("share_index"):
         return None
     owner = builder.referred("share_index")[0]
@@ -94,7 +95,8 @@ def local(builder: GraphBuilder) -> None:
         builder.pixels("stride", 1),
         builder.pixels("pad", 0, least=0),
     )
-    if amount and 2 * amount != size - 1:  # here `pad` is literal, yet Darknet sizes the output as for a flag
+    # Here Darknet pads by the value of `pad`, but sizes the output as if it were a flag. The two must agree.
+    if amount and 2 * amount != size - 1:
         raise builder.section.error("pad", f"must be 0 or (size - 1) / 2 in [local], where size={size}")
     window = Window((size, size), (stride, stride), (amount,) * 4)
     builder.add_activated(
@@ -177,7 +179,7 @@ def upsample(builder: GraphBuilder) -> None:
 def reorg(builder: GraphBuilder) -> None:
     s, (channels, height, width) = builder.section, builder.previous.shape
     stride, reverse = builder.pixels("stride", 1), s.flag("reverse")
-    scrambled = (s.kind == "reorg") != reverse  # reversed, each section undoes the other
+    scrambled = (s.kind == "reorg") != reverse  # a reversed [reorg] undoes [reorg3d], and vice versa
     if (reverse or scrambled) and channels % stride**2:
         raise s.error("stride", f"needs a multiple of {stride**2} channels, not {channels}")
     if not reverse and (height % stride or width % stride):

@@ -30,7 +30,7 @@ class Npz:
         if DESCRIPTION in self.entries:
             shape, dtype = self._header(DESCRIPTION)
             if len(shape) != 1 or dtype != np.uint8:
-                raise ValueError(f"{DESCRIPTION!r} is no row of bytes")
+                raise ValueError(f"{DESCRIPTION!r} is not a one-dimensional array of bytes")
             DESCRIPTION_SIZE.check(shape[0], file)
             self.description = self._read(DESCRIPTION).tobytes()
         self.shapes: Mapping[str, tuple[int, ...]] = {
@@ -48,11 +48,12 @@ class Npz:
 
     def _header(self, name: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
         entry = self.entries[name]
-        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # others unpack unbounded
+        # zipfile puts no bound on the memory that it uses to unpack the other methods.
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError(f"{name!r} is compressed in a way that NumPy does not use")
         with self.zipped.open(entry) as stream:
             if npy.read_magic(stream) != (1, 0):
-                raise ValueError(f"{name!r} is no plain array")
+                raise ValueError(f"{name!r} is not a plain array")
             shape, _, dtype = npy.read_array_header_1_0(stream)
         return shape, dtype
 
@@ -67,7 +68,7 @@ def open_npz(file: Path) -> Iterator[Npz]:
                 yield Npz(zipped, file)
         except DAMAGE as error:
             reason = str(error).partition("\n")[0][:120]
-            raise DarkpyError(f"{file} is damaged, cut short or no .npz file: {reason}") from None
+            raise DarkpyError(f"{file} is damaged, cut short or not a .npz file: {reason}") from None
 
 
 def write_npz(file: Path, description: bytes, arrays: Mapping[str, Array]) -> None:

@@ -43,7 +43,7 @@ def open_safetensors(file: Path) -> Iterator[Safetensors]:
             with safe_open(file, "np") as opened:
                 yield Safetensors(opened, file)
         except SafetensorError as error:
-            raise DarkpyError(f"{file} is damaged, cut short or no .safetensors file: {error}") from None
+            raise DarkpyError(f"{file} is damaged, cut short or not a .safetensors file: {error}") from None
 
 
 def write_safetensors(file: Path, description: bytes, arrays: Mapping[str, Array]) -> None:

@@ -20,7 +20,7 @@ IMPOSTORS = {
 
 
 def refuse_impostor(start: bytes, name: object, expected: str) -> None:
-    """Raise if the first bytes of a file show that it is no `expected` file."""
+    """Raise if the first bytes of a file show that it is not of the `expected` kind."""
     if not start:
         raise DarkpyError(f"{name} is not a {expected} file: it is empty")
     start = start[:512].removeprefix(b"\xef\xbb\xbf").lstrip().lower()

@@ -14,7 +14,7 @@ from darkpy.formats.text import refuse_impostor
 from darkpy.graph import Array, Arrays, BatchNorm, Connected, Conv, Graph, Layer, Region, Yolo
 from darkpy.graph.folding import EPSILON
 
-DIVERGED = 2.0**64  # from here a square overflows a float32, so training cannot go on
+DIVERGED = 2.0**64  # the square of a larger weight overflows a float32, so its training failed
 
 
 class Header(NamedTuple):
@@ -108,7 +108,7 @@ def seeded_weights(graph: Graph, seed: int = 0) -> Weights:
 
 
 def check_values(arrays: Arrays, name: object) -> None:
-    """One NaN would spread to every output and look like a picture with no objects."""
+    """Refuse broken weights. One NaN would spread to every output and look like a picture with no objects."""
     for layer, stored in arrays.items():
         for key, array in stored.items():
             low, high = float(array.min()), float(array.max())

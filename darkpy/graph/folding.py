@@ -8,7 +8,7 @@ EPSILON = 1e-5
 
 
 def conv_arrays(layer: Conv, arrays: Arrays) -> LayerArrays:
-    """The arrays that a convolution computes with, be they its own, shared or fixed."""
+    """The arrays that a convolution computes with: its own, another layer's, or a blur's fixed ones."""
     if isinstance(layer, Blur):
         weights = np.tile(np.outer(layer.taps, layer.taps).astype(np.float32), (layer.filters, 1, 1, 1))
         return {"bias": np.zeros(layer.filters, np.float32), "weights": weights}

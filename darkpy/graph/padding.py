@@ -9,7 +9,7 @@ MODES = ("CONSTANT", "REFLECT", "SYMMETRIC")
 
 
 def check_amount(mode: str, amount: int, size: int) -> None:
-    """A mirror can show the axis only once: REFLECT without its edge, SYMMETRIC with it."""
+    """Refuse more padding than one reflection gives. REFLECT skips the edge cell; SYMMETRIC repeats it."""
     most = {"REFLECT": max(size - 1, 0), "SYMMETRIC": size}.get(mode, amount)
     if amount > most:
         raise ValueError(f"{mode} pads an axis of size {size} by at most {most}, not {amount}")

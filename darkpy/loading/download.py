@@ -1,4 +1,4 @@
-"""Published files: found on disk or downloaded, and always held to their checksum."""
+"""Published files: found on disk or downloaded, and always checked against their checksum."""
 
 import time
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from darkpy.formats.text import refuse_impostor
 from darkpy.system import cache_folder, models_folder, offline, replacing
 
 TIMEOUT = 3, 10  # seconds to connect, and of silence once connected
-SETTLED = 3  # seconds; the coarsest file systems keep times to 2
+SETTLED = 3  # seconds after which any further change alters a file's time, even where times go in steps of 2
 
 
 class Published(NamedTuple):

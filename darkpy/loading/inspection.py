@@ -51,7 +51,10 @@ def inspect_model(
     names: PathLike | None = None,
     size: Size | None = None,
 ) -> Inspection:
-    """Takes the arguments of `load`. A bad cfg or archive raises; weights or names that misfit are noted."""
+    """Check a model's files. The arguments are those of `load`.
+
+    A bad cfg or archive raises an error. Weights or names that do not fit are listed in `problems`.
+    """
     opened = open_model(model, weights, size, download=False)
     files = opened.files if names is None else opened.files._replace(names=as_path(names))
     found = Inspection(files, opened.graph)

@@ -139,5 +139,5 @@ def _is(file: PathLike, *suffixes: str) -> bool:
 
 
 def _is_known(model: object) -> bool:
-    """Text means the name even beside a folder of that name; a Path means the folder."""
+    """Whether this is a known model's name. If a folder has that name too, only a Path means the folder."""
     return str(model) in KNOWN and (isinstance(model, str) or not as_path(model).exists())

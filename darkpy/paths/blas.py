@@ -18,7 +18,7 @@ def _controller() -> Any:
 
 
 class _Limit:
-    """The setting is the whole process's: the first caller in sets it, and the last one out restores it."""
+    """A context that limits BLAS's threads. The limit is global, so the last caller to leave restores it."""
 
     def __init__(self) -> None:
         self.lock, self.callers, self.restore = Lock(), 0, ExitStack()

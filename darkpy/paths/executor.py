@@ -20,7 +20,7 @@ class Executor(Engine):
             self.last_reader.pop(output, None)
 
     def cores(self) -> AbstractContextManager[None]:
-        """Puts the engine's threads to use for one pass."""
+        """A context for one pass, within which the engine's threads are available."""
         return blas_threads(self.threads)
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Convolution as a column-major product, whose result is the next layer's input as it lies.
+"""Convolution as a column-major product, whose result needs no rearranging for the next layer.
 
 The weights, row-major (filters, K) in the file, are the same bytes as a column-major (K, filters) matrix.
 Likewise the column-major (pixels, filters) result is a (filters, H, W) tensor. So nothing is transposed.
@@ -20,8 +20,9 @@ from darkpy.paths.engine import Trace
 from darkpy.paths.executor import Executor
 from darkpy.paths.layers import activate
 
+# A layer is computed in bands: a few rows of the output, for some of its groups.
 BAND_FLOATS = 1 << 20  # 4 MB of windows, which is still in cache when the product reads it
-BAND_PIXELS = 1024  # but BLAS repacks the weights for each band, so a band must be long enough to repay that
+BAND_PIXELS = 1024  # at least, since BLAS repacks the weights for each band
 SHARED_FLOPS = 20_000_000  # a smaller layer is done before another thread would have woken
 
 Band = tuple[range, range]  # groups, and rows of their output

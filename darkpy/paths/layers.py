@@ -68,6 +68,7 @@ def route(layer: graph.Route, stored: LayerArrays, *inputs: Array) -> Array:
 
 
 def in_proportion(shares: Array) -> Array:
+    """Scale values so that they sum to about 1 along the first axis."""
     total: Array = shares.sum(axis=0)
     return shares / (total + 1e-4)
 
@@ -83,7 +84,10 @@ def shortcut_weights(layer: graph.Shortcut, stored: LayerArrays) -> Array:
 
 
 def overlap(shape: graph.Shape, other: graph.Shape) -> list[tuple[slice, ...]]:
-    """The cells of two tensors that a shortcut pairs: the larger map is sampled, extra channels are left."""
+    """The cells that a shortcut adds together, as an index into each of two tensors.
+
+    The larger map is sampled at even steps, and channels that only one tensor has are left out.
+    """
     channels, height, width = map(min, shape, other)
     steps = (max(1, a.width // b.width) for a, b in ((shape, other), (other, shape)))
     return [np.s_[:channels, : height * step : step, : width * step : step] for step in steps]
@@ -109,7 +113,7 @@ def upsample(layer: graph.Upsample, stored: LayerArrays, x: Array) -> Array:
 
 def reorg(layer: graph.Reorg, stored: LayerArrays, x: Array) -> Array:
     s = layer.stride
-    c, h, w = layer.shape if layer.reverse else layer.source  # the shallow side
+    c, h, w = layer.shape if layer.reverse else layer.source  # the side with fewer channels
     # YOLOv2's version views its buffer with the wrong shape, and its weights were trained that way.
     c, h, w = (c // s**2, h, w) if layer.scrambled else (c, h // s, w // s)
     if layer.reverse:

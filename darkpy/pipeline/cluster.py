@@ -23,8 +23,8 @@ from darkpy.vision.resize import Pixels
 with needs("ray"):
     import ray
 
-IN_FLIGHT = 2  # frames a core: one at work while the next travels
-MOST_IN_FLIGHT = 1024  # each has a thread here
+IN_FLIGHT = 2  # frames per core: one is computed while the next is being sent
+MOST_IN_FLIGHT = 1024  # each frame in flight needs a thread in this process
 
 
 class ClusterError(Exception):
@@ -89,11 +89,11 @@ def _work(parcel: tuple[Any], frame: Frame) -> Outcome[Any] | DarkpyError:
 
 @lru_cache(maxsize=1)
 def _unpacked(reference: Any) -> Job[Any]:
-    """One model a worker process."""
+    """The job, which is unpickled only once in each worker process."""
     job: Job[Any] = pickle.loads(ray.get(reference))
     return job
 
 
 def _gist(error: Exception) -> str:
-    """Ray's messages run to a page, and a task's ends with its cause."""
+    """The last line of one of Ray's long messages, which is where it gives the cause."""
     return (str(error).strip() or repr(error)).splitlines()[-1]

@@ -16,7 +16,7 @@ from darkpy.vision.results import Detections
 
 Answer = TypeVar("Answer")  # detections, or classes
 Result = TypeVar("Result")
-Outcome = tuple[Answer, list[Any]]  # with what each of a job's renders gave
+Outcome = tuple[Answer, list[Any]]  # the answer, and what each of the job's `renders` made of it
 
 
 class Job(Generic[Answer]):
@@ -37,18 +37,23 @@ class Job(Generic[Answer]):
 
 
 def workers_for(model: Model, cores: int | None = None) -> int:
-    """How many of the model's passes fit side by side."""
+    """How many frames can run in parallel, when each takes `model.threads` cores."""
     return max(1, (cores or usable_cpus()) // model.threads)
 
 
 def threads_for(frames: int | None, cores: int | None) -> int | None:
-    """A frame on each core does more a second than all cores on each in turn, if there are enough frames."""
+    """How many threads one pass should use.
+
+    One frame per core gives the most frames per second, unless there are too few frames to fill the cores.
+    """
     return cores if frames and frames < (cores or usable_cpus()) else 1
 
 
 def run(
     job: Callable[[Frame], Result], source: Iterable[Frame], workers: int, on_error: OnError
 ) -> Generator[tuple[Frame, Result], None, None]:
+    """Each frame with its result, in order. A frame that fails goes to `on_error` and is left out."""
+
     def attempt(frame: Frame) -> tuple[Frame, Result | DarkpyError]:
         try:
             return frame, job(frame)
@@ -69,9 +74,9 @@ def detect_all(
 ) -> Generator[tuple[Frame, Detections], None, None]:
     """Each frame of some files, folders, patterns, videos or streams with its detections, lazily, in order.
 
-    Frames run side by side on the cores that one pass leaves free, so a model loaded with `threads=1` does
-    the most a second. A bad file raises, unless `on_error` is there to be called with the error. The
-    `options` are those of `Model.detect`.
+    Frames run in parallel on the cores that one pass leaves free, so a model loaded with `threads=1` gives
+    the most frames per second. A bad file raises an error or, if `on_error` is given, is passed to it as an
+    error and skipped. The `options` are those of `Model.detect`.
     """
     if options.get("classes") is not None:  # an iterator would serve only one frame
         options["classes"] = model.class_ids(options["classes"])

@@ -8,13 +8,14 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-AHEAD = 4  # results a worker that may wait for their turn, so that one slow item idles nobody
+# Results come out in order. While one item is slow, the workers may go on with this many later items each.
+AHEAD = 4
 
 
 def ordered(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Generator[Result, None, None]:
-    """Like `map`, in order and in constant memory. An exception comes out at its item's turn.
+    """Like `map`, in order and in constant memory. An exception is raised in place of its item's result.
 
     A worker fetches its own item when it is free. So a live source is read at the last moment, and
     finished results come out while the source has nothing new. Closing the iterator stops the workers.

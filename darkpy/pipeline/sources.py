@@ -21,7 +21,8 @@ IMAGES = "jpg jpeg jfif png webp avif heic bmp tif tiff gif pbm pgm ppm pnm".spl
 VIDEOS = "mp4 m4v mov mkv webm avi wmv flv mpg mpeg ts mts m2ts 3gp ogv mjpeg h264 h265 y4m".split()  # noqa: SIM905
 
 Sources = PathLike | Iterable[PathLike]
-OnError = Callable[[DarkpyError], object] | None  # is told of a bad source, and the rest go on; None raises
+# Called with the error of a bad source, which is then skipped. With None, the error is raised.
+OnError = Callable[[DarkpyError], object] | None
 
 
 def frames(sources: Sources, every: int = 1, on_error: OnError = None) -> Iterator[Frame]:
@@ -50,7 +51,7 @@ def files(sources: Sources, on_error: OnError = None) -> Iterator[str]:
 
 
 def frame_count(names: Sequence[str]) -> int | None:
-    """Unknown if there is a video among them."""
+    """How many frames some files hold, or None if there is a video among them."""
     return None if any(map(is_video, names)) else len(names)
 
 
@@ -60,6 +61,7 @@ def is_video(source: str) -> bool:
 
 @contextmanager
 def reported(on_error: OnError) -> Iterator[None]:
+    """Pass a DarkpyError to `on_error` instead of raising it, if there is an `on_error`."""
     try:
         yield
     except DarkpyError as error:
@@ -98,7 +100,7 @@ def _expand(source: str, on_error: OnError) -> Iterator[str]:
         for match in sorted(glob(os.path.expanduser(source), recursive=True)):
             if not Path(match).is_dir():
                 yield from filter(is_media, [match])
-            elif "**" not in source:  # which has been through the folder itself
+            elif "**" not in source:  # with **, glob has already listed the folder's files
                 yield from _walk(match, on_error)
     else:
         with explained(source):

@@ -40,7 +40,7 @@ def candidates(graph: Graph, tensors: list[Array], threshold: float) -> Candidat
 
 
 def refuse_overflow(values: Array) -> None:
-    """Otherwise a NaN would look like nothing, and an infinity like certainty."""
+    """Refuse values that are not finite: a NaN would look like no object, and an infinity like certainty."""
     if not math.isfinite(values.sum()):
         raise DarkpyError("the network's values overflowed; do these weights belong to this cfg?")
 
@@ -70,7 +70,7 @@ def objectness_channels(head: Yolo | Region) -> range:
 
 
 def objectness_floor(head: Head, threshold: float) -> float:
-    """Nothing else is read of a slot whose objectness entry is at most this."""
+    """The raw objectness at or below which a box cannot pass `threshold`, so that it need not be decoded."""
     if isinstance(head, Yolo) and head.new_coords:
         return threshold
     return -math.inf if isinstance(head, Region) and head.background else _logit(threshold)

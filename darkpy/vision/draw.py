@@ -14,7 +14,7 @@ Colour = tuple[int, int, int]
 Box = tuple[int, int, int, int]  # left, top, right, bottom; the last two lie just outside
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
-GOLDEN = (math.sqrt(5) - 1) / 2  # steps of this much of a turn keep neighbouring classes' hues far apart
+GOLDEN = (math.sqrt(5) - 1) / 2  # steps of this part of the colour wheel keep nearby classes' hues apart
 SMALLEST_TEXT = 11  # pixels
 # Pillow's own font has little beyond ASCII. These come with Linux, macOS or Windows.
 WIDER_FONTS = ("DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "arial.ttf", "msyh.ttc")
@@ -33,7 +33,7 @@ def draw(pixels: Pixels, found: Detections) -> Image.Image:
     texts: list[tuple[str, Font]] = []
     for box, class_id, label, confidence in zip(boxes, ids, found.labels, found.confidence, strict=True):
         font = _font_for(label, text_size)
-        text = f"{label if font else class_id}  {confidence:.2f}"  # one blank is too narrow to see
+        text = f"{label if font else class_id}  {confidence:.2f}"  # one space is too narrow to see
         texts.append((text, font := font or _own_font(text_size)))
         size = round(font.getlength(text) + text_size / 2), round(text_size * 1.3)
         tags.append(_place(size, box, image.size, tags))

@@ -93,7 +93,7 @@ def _upright(image: Image.Image, name: str, borrowed: bool = False) -> Image.Ima
 
 
 def _from_image(image: Image.Image, channels: int, name: str) -> Pixels:
-    """Band by band, since NumPy's view of a whole Pillow image costs two more copies of it."""
+    """A Pillow image as an array. It is copied in bands, since np.asarray of a whole one needs two copies."""
     pixels = np.empty((image.height, image.width, channels), np.uint8)
     rows = max(1, BAND // image.width)
     for top in range(0, image.height, rows):

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from darkpy.graph import Array
 
 Indices = NDArray[np.intp]
-BLOCK = 128  # boxes settled at a time, so that memory grows with the number of boxes and not its square
+BLOCK = 128  # boxes decided at a time, so that memory grows with the number of boxes and not its square
 LATER = np.arange(BLOCK)[:, None] < np.arange(BLOCK)
 
 
@@ -48,7 +48,7 @@ def suppress(
 
 
 def _survivors(boxes: Array, kinds: Indices, threshold: float, exponent: float | None) -> NDArray[np.bool_]:
-    """Which of the sorted (4, N) boxes the first BLOCK of them leave alive."""
+    """Which of the sorted (4, N) boxes are not suppressed by one of the first BLOCK of them."""
     block = boxes[:, :BLOCK, None]
     rivals = (kinds[:BLOCK, None] == kinds) & (block[0] < boxes[2]) & (block[2] > boxes[0])
     rivals &= (block[1] < boxes[3]) & (block[3] > boxes[1])

@@ -14,7 +14,7 @@ MARGIN = 0.5  # the grey around a letterboxed picture
 
 
 class Samples(NamedTuple):
-    """Along one axis: canvas cell `start + i` mixes source cell `cells[i]` with `mix[i]` of the next."""
+    """Where one axis is sampled: canvas cell `start + i` lies `mix[i]` of the way past source `cells[i]`."""
 
     start: int
     cells: NDArray[np.int64]
@@ -93,7 +93,7 @@ def _samples(source: int, scaled: int, canvas: int) -> Samples:
 
 
 def blend(a: Any, b: Any, mix: Any) -> Any:
-    """For arrays here, and for vectors in the fused path."""
+    """Linear interpolation, for arrays here and for vectors in the fused path."""
     return a + (b - a) * mix
 
 

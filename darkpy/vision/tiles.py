@@ -16,11 +16,11 @@ Tile = tuple[int, int, int, int]  # x1, y1, x2, y2
 OVERLAP = 0.25  # of a tile's side, at least
 EDGE = 0.04  # of a tile's side: an object whose box ends this near the edge may go on beyond it
 SAME = 0.45  # the IoU above which two views show one object
-RENAMED = 0.7  # the same, if they disagree on its class
+RENAMED = 0.7  # the IoU above which they do so even if they disagree on its class
 
 
 def tiles_of(picture: Size, network: Size) -> Iterator[Tile]:
-    """The whole picture, then tiles of the network's size, of twice that, and so on.
+    """The whole picture, then tiles of the network's size, of twice that size, and so on.
 
     An object too large for the overlap may be cut by every tile of one size, but not of the next.
     """
@@ -41,7 +41,10 @@ def _spans(length: int, side: int) -> list[tuple[int, int]]:
 
 
 def search(pixels: Pixels, network: Size, find: Callable[[Pixels], Found], agnostic: bool) -> Found:
-    """Each object once, best first. A box that a tile may have cut is left to a view that holds it whole."""
+    """Run `find` on each view, which is the whole picture or a tile, and give each object once, best first.
+
+    A box at an inner edge of its tile may be cut, so it is dropped: another view shows that object whole.
+    """
     picture = pixels.shape[1], pixels.shape[0]
     parts = []
     for view, (x1, y1, x2, y2) in enumerate(tiles_of(picture, network)):
@@ -58,9 +61,9 @@ def search(pixels: Pixels, network: Size, find: Callable[[Pixels], Found], agnos
 
 
 def _merge(xyxy: Array, scores: Array, classes: Indices, views: Indices, cells: Indices) -> list[int]:
-    """The boxes, best first, that are no second sighting. What one view tells apart stays apart.
+    """The indices, best first, of the boxes that do not repeat a better box from another view.
 
-    A box meets only those that share a cell of a grid with it, so the work grows as the picture's area does.
+    A box is compared only with those in the same cells of a grid, so the work is linear in the area.
     """
     kept = []
     grid: dict[tuple[int, int], list[int]] = defaultdict(list)

@@ -173,7 +173,7 @@ def test_a_wrong_result_leaves_no_file(monkeypatch):
         ("m.weights m.txt", "must be one of .weights, .npz"),
         ("m.weights m.npz --raw", "are for .onnx files"),
         ("m.weights x.weights --layout hwio", "--layout is"),
-        ("m.weights m.onnx --layers 2", "no other format"),
+        ("m.weights m.onnx --layers 2", "Darknet weights only"),
         ("m.weights x.weights --layers 6", "allows 1 to 5"),
         ("m.pt x.weights", "save the state dict"),
         ("gone.safetensors x.weights", "gone.safetensors: No such file"),

@@ -71,7 +71,7 @@ def score(
     from darkpy.evaluation.darknet import average_iou, mean_ap
     from darkpy.evaluation.labels import read_examples
 
-    model = load_detector(cfg, weights, names=data, path=path, threads=1)  # each core takes its own pictures
+    model = load_detector(cfg, weights, names=data, path=path, threads=1)  # one picture per core
     examples = read_examples(data, model.graph.classes)
     result = mean_ap(model, examples, iou_thresh, points, letterbox=letter_box or None)
 

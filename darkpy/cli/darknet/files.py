@@ -1,4 +1,4 @@
-"""The files that `detector test` writes. Unlike Darknet's, none of them costs the user one of their own."""
+"""The files that `detector test` writes. Unlike Darknet, darkpy avoids overwriting the user's own."""
 
 import io
 import os
@@ -17,7 +17,8 @@ from darkpy.vision.draw import draw
 from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
 
-RESULTS = re.compile(rb"\s*(\[\s*([{\]]|$)|$)")  # how earlier results start, even those of a run cut short
+# Matches the start of an earlier results file: a JSON list of objects, which may be empty or cut short.
+RESULTS = re.compile(rb"\s*(\[\s*([{\]]|$)|$)")
 
 
 class Predictions:
@@ -30,7 +31,11 @@ class Predictions:
         self.drawn = b""
 
     def spare(self, file: str | Path) -> None:
-        """Stdin may name the target only after it has been drawn over, so then its picture is put back."""
+        """Never draw over `file`: if it is the target, draw into another file from now on.
+
+        A list on stdin may name the target only after it has been drawn over. Its old content is then put
+        back.
+        """
         self.spared.add(_identity(file))
         while _identity(self.target) in self.spared:
             if self.before is not None and self._read() == self.drawn:
@@ -56,13 +61,14 @@ class Predictions:
 
 
 def _identity(file: str | Path) -> str:
+    """A text that is equal for all spellings of one file's name."""
     with suppress(ValueError):  # a NUL, which is reported when the image is read
         return os.path.realpath(file).casefold()
     return ""
 
 
 class JsonFile(Results):
-    """Starts as an empty list, so that after a bad image no script reads an earlier run's answer."""
+    """The file of -out. It is emptied at once, so that a failed run leaves no earlier run's results in it."""
 
     def __init__(self, path: Path) -> None:
         with explained(path):

@@ -1,4 +1,4 @@
-"""Darknet's way with arguments: long flags have one dash, and any command takes any flag."""
+"""Parsing arguments as Darknet does: long flags have one dash, and any command takes any flag."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import click
 from darkpy.cli.help import FullSummaries
 from darkpy.errors import DarkpyError, suggest
 
-# These change nothing, unless a command has an option of the same name.
+# Accepted so that existing scripts run, and ignored unless a command has an option of the same name.
 IGNORED_SWITCHES = ("-dont_show", "-nogpu", "-map", "-ext_output")
 IGNORED_OPTIONS = ("-i", "-gpus", "-hier", "-points", "-iou_thresh")
 
@@ -46,7 +46,7 @@ def _value(ctx: click.Context, flag: str, word: str | None) -> str:
 
 
 class DarknetGroup(FullSummaries):
-    """`detector` or `classifier`, which say where to turn for the verbs that they lack."""
+    """`detector` or `classifier`. A subcommand that darkpy lacks, such as `train`, gets an explanation."""
 
     command_class = DarknetCommand
 

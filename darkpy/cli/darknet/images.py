@@ -1,4 +1,4 @@
-"""One image from the command line, or a dialogue over stdin."""
+"""The images for a Darknet command: one from the command line, or many that are asked for on stdin."""
 
 import os
 import sys
@@ -17,7 +17,7 @@ Answer = TypeVar("Answer")
 
 
 def asked_for(image: str | None) -> Iterator[Frame]:
-    """Numbered from 1, as Darknet's `frame_id` is."""
+    """A frame for `image` or, without one, for each name on stdin. They count from 1, as `frame_id` does."""
     for number, name in enumerate(_dialogue() if image is None else [image], 1):
         yield Frame(name, partial(read_pixels, name), number)
 

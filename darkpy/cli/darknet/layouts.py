@@ -1,4 +1,4 @@
-"""Detections as AlexeyAB's text, JSON and label lines. Parsers rely on every blank."""
+"""Detections as AlexeyAB's text, JSON and label lines. Other programs parse these, so every space counts."""
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def as_labels(found: Detections) -> str:
 
 
 def _boxes(found: Detections) -> list[list[int]]:
-    """The rows of each box, from left to right: its best class, then the others by number."""
+    """For each box from left to right, its rows of `found`: the best class, then the others by number."""
     boxes: dict[tuple[float, ...], list[int]] = {}
     for row, box in enumerate(found.xyxy.tolist()):
         boxes.setdefault(tuple(box), []).append(row)
@@ -55,6 +55,6 @@ def _boxes(found: Detections) -> list[list[int]]:
 
 
 def _relative(found: Detections) -> Array:
-    """(N, 4) centres and sizes as fractions of the image. JSON has no word for an infinite one."""
+    """(N, 4) centres and sizes as fractions of the image. JSON has no infinity, so they are made finite."""
     low, high = np.hsplit(np.nan_to_num(found.xyxy) / (found.size * 2), 2)
     return np.hstack([(low + high) / 2, high - low])

@@ -60,7 +60,7 @@ def check_onnx(file: Path, graph: Graph, expected: list[Array], raw: bool) -> fl
     try:
         session = onnxruntime.InferenceSession(file.read_bytes(), options, ["CPUExecutionProvider"])
         actual = [output[0] for output in session.run(None, {INPUT: seeded_input(graph)[None]})]
-    except Exception as error:  # its errors share no other base
+    except Exception as error:  # ONNX Runtime's errors have no narrower base class
         raise DarkpyError(f"ONNX Runtime cannot run the result: {error!s:.300}") from error
     if raw or not graph.heads:
         return difference(expected, actual)
@@ -74,7 +74,11 @@ def decoded(graph: Graph, tensors: list[Array]) -> tuple[Array, Array]:
 
 
 def _comparable(graph: Graph, boxes: Array, scores: Array) -> list[Array]:
-    """Noise gives vast boxes, which would hide any error, and tiny scores, which would magnify rounding."""
+    """Boxes and scores in a form that suits `difference`, which divides by the largest value.
+
+    Noise gives vast boxes, which would hide any error, so they are clipped. It also gives tiny scores, which
+    would magnify rounding, so a score of 0.01 is added.
+    """
     reach = 2 * max(graph.input[1:])
     return [boxes.clip(-reach, reach), np.append(scores, np.float32(0.01))]
 

@@ -1,4 +1,4 @@
-"""What vision/decode.py does, as ONNX nodes, for every slot: a graph has no threshold to skip any by."""
+"""What vision/decode.py does, as ONNX nodes. An ONNX graph has no threshold, so it decodes every box."""
 
 import numpy as np
 
@@ -46,7 +46,7 @@ def _region_scores(head: Region, raw: Tensor) -> Tensor:
 
 
 def _descend(conditional: Tensor, tree: Tree) -> Tensor:
-    """1 for the deepest class that only likeliest siblings lead to and that is sure enough, else 0."""
+    """`probabilities.descend` as nodes: 1 for the class that is chosen in each row, and 0 for the others."""
     sureness = _along_paths(_along_paths(conditional, tree), tree)
     least = np.where(np.array(tree.parents) < 0, -1, SURE_ENOUGH)
     passable = among_siblings("Hardmax", conditional, tree) * (sureness - least).apply("Relu").apply("Sign")
@@ -55,7 +55,7 @@ def _descend(conditional: Tensor, tree: Tree) -> Tensor:
 
 
 def _along_paths(x: Tensor, tree: Tree) -> Tensor:
-    """For each class, the product of its value and its ancestors'. Each round doubles the reach."""
+    """For each class, the product of its value and its ancestors'. Each round covers twice as many."""
     above = np.array(tree.parents)
     while (known := above >= 0).any():
         x *= x.take(above.clip(0), 1) * known + ~known

@@ -85,7 +85,7 @@ def pool(layer: graph.Pool, stored: LayerArrays, x: Tensor) -> Tensor:
 
 
 def channel_pool(layer: graph.ChannelPool, stored: LayerArrays, x: Tensor) -> Tensor:
-    channels = np.arange(x.shape[0] + -x.shape[0] % layer.channels)  # a short last round repeats the first
+    channels = np.arange(x.shape[0] + -x.shape[0] % layer.channels)  # filled up with repeats
     rounds = x.take(np.where(channels < x.shape[0], channels, channels % layer.channels), 0)
     return rounds.reshape(-1, layer.shape.size).max(0).reshape(layer.shape)
 

@@ -29,7 +29,7 @@ class Writer:
         return name
 
     def node(self, op: str, shape: Sequence[int], *inputs: Any, **attributes: Any) -> Tensor:
-        """An input is a tensor, a name, or floats."""
+        """Add a node, and return its output. Each input is a tensor, a tensor's name, or constant floats."""
         names = [
             x.name if isinstance(x, Tensor) else x if isinstance(x, str) else self.constant(x) for x in inputs
         ]
@@ -58,7 +58,7 @@ class Writer:
 
 
 class Tensor:
-    __array_ufunc__ = None  # makes `array * tensor` come here
+    __array_ufunc__ = None  # makes NumPy leave `array * tensor` to __rmul__
 
     def __init__(self, writer: Writer, name: str, shape: Dims) -> None:
         self.writer, self.name, self.shape = writer, name, shape
@@ -67,6 +67,7 @@ class Tensor:
         return self.writer.elementwise(op, self, *others, **attributes)
 
     def _arithmetic(self, op: str, other: Any, neutral: int) -> Tensor:
+        """Write no node for an operation that changes nothing, such as adding 0."""
         idle = not isinstance(other, Tensor) and np.all(other == neutral)
         return self if idle else self.apply(op, other)
 
@@ -115,7 +116,7 @@ class Tensor:
         return self.writer.node("Gather", shape, self, self._integers(np.ravel(indices)), axis=axis + 1)
 
     def max(self, axis: int) -> Tensor:
-        """As with `sum`, the axis stays: two tensors broadcast only if their batch axes line up."""
+        """Keeps the axis, as `sum` does: without it, the hidden batch axes would not broadcast together."""
         return self.writer.node("ReduceMax", self.shape_with(axis, 1), self, axes=[axis + 1])
 
     def sum(self, axis: int, keepdims: Literal[True] = True) -> Tensor:

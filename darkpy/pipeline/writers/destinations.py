@@ -15,7 +15,7 @@ from darkpy.pipeline.addresses import is_stream, public_name
 from darkpy.pipeline.sources import is_video
 from darkpy.system import replacing
 
-ENDS = 4096  # a signature lies within so many bytes of one end of its file
+ENDS = 4096  # a signature lies within this many bytes of one end of its file
 
 
 class Refused(DarkpyError):
@@ -23,16 +23,17 @@ class Refused(DarkpyError):
 
 
 class Signature(bytes):
-    """In the metadata of every picture that darkpy saves, to tell it from the user's own."""
+    """A text in the metadata of every picture that darkpy saves, which tells it from the user's own."""
 
     def exif(self) -> bytes:
-        """A header, then one tag: Software."""
+        """An EXIF block whose only tag, Software, holds this signature."""
         return b"Exif\0\0II*\0" + struct.pack("<IHHHIII", 8, 1, 0x131, 2, len(self) + 1, 26, 0) + self + b"\0"
 
     def signs(self, name: str | Path) -> bool:
+        """Whether a file carries this signature."""
         with suppress(OSError), Path(name).open("rb") as file:
             if not (start := file.read(ENDS)):
-                return is_video(str(name))  # a kill can leave a new one empty
+                return is_video(str(name))  # a killed run can leave its new video empty
             file.seek(max(0, file.seek(0, os.SEEK_END) - ENDS))
             return bytes(self) in start + file.read()
         return False
@@ -45,7 +46,7 @@ class Inputs:
         self.names, self.folders = names, folders
 
     def places(self) -> list[str]:
-        """Each one's path below the folder that holds them all."""
+        """Each input's path, relative to the deepest folder that holds them all."""
         paths = {name: absolute(name) for name in self.names if not is_stream(name)}
         parents = {path.rpartition(os.sep)[0] + os.sep for path in paths.values()}
         root = os.path.commonpath([*parents, *map(absolute, self.folders)] or [os.sep]).rstrip(os.sep)
@@ -66,7 +67,7 @@ def absolute(name: str | Path) -> str:
 
 
 def plain(text: str) -> str:
-    """Fit to be part of a file's name on any system."""
+    """A text made safe to be part of a file's name on any system."""
     name = re.sub(r"\W+", "-", text)[:50]
     return os.fsdecode(name.encode())
 

@@ -27,10 +27,14 @@ DRAWABLE = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff")
 
 
 class Folder(ABC):
-    """`render` does the costly part on any thread or machine, and `save` takes what it gave, in order."""
+    """A folder that gets files for each frame.
+
+    `render` makes their content, which is the costly part, and may run on any thread or machine. `save` then
+    writes that content, in the order of the frames.
+    """
 
     signature: Signature | None = None
-    distinction = ""  # what a name gains when it is taken; by default, its source's ending
+    distinction = ""  # added to a name that another source has taken; if empty, the source's extension is
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -42,10 +46,10 @@ class Folder(ABC):
 
     def plan(self, inputs: Inputs) -> None:
         """Name every source's output now, so that no name depends on where a run starts or what fails."""
-        self.inputs, self.taken = inputs, set[str]()  # in one letter case, which some file systems ignore
+        self.inputs, self.taken = inputs, set[str]()  # casefolded, since some file systems ignore case
         self.places: dict[str, str] = {}
         for name, place in zip(inputs.names, inputs.places(), strict=True):
-            stem, suffix = os.path.splitext(place)  # at a fifth of Path's cost
+            stem, suffix = os.path.splitext(place)  # five times as fast as Path
             while (wanted := self.name(stem, suffix, is_video(name))).casefold() in self.taken:
                 stem += self.distinction or suffix or "+"
             self.taken.add(wanted.casefold())
@@ -59,7 +63,7 @@ class Folder(ABC):
         return self.path / f"{self.places[frame.name]}{number}{ending}"
 
     def vacant(self, target: Path, replace: bool = True) -> Path:
-        """`target`, or if the user has a file there, a name like it."""
+        """`target`, or a similar name if the user has a file there. `replace` lets darkpy's own files go."""
 
         def is_users(file: Path) -> bool:
             return os.path.lexists(file) and not (replace and self.made(file) and file not in self.inputs)
@@ -74,7 +78,7 @@ class Folder(ABC):
         return str(target.relative_to(self.path)).casefold()
 
     def has(self, name: str) -> bool:
-        """Whether this source is certainly done."""
+        """Whether an earlier run certainly saved all the files of this source."""
         return False
 
     @staticmethod
@@ -111,7 +115,7 @@ class Drawings(Folder):
         return _encoded(draw(pixels, found), suffix, Drawings.signature)
 
     def save(self, frame: Frame, rendered: bytes | Pixels) -> None:
-        if not self.video_writer:  # what a stream showed cannot be drawn again
+        if not self.video_writer:  # a stream cannot be replayed, so its earlier recording is never replaced
             self.latest = self.vacant(self.path / self.places[frame.name], replace=not is_stream(frame.name))
         assert self.latest
         if isinstance(rendered, bytes):
@@ -161,7 +165,7 @@ class Labels(Folder):
         ).encode()
 
     def save(self, frame: Frame, rendered: bytes) -> None:
-        """Nothing tells ground truth, or a label corrected by hand, from an earlier run's."""
+        """Never replace a label file: it may be ground truth, and nothing marks it as darkpy's own."""
         if not os.path.lexists(target := self.target(frame, ".txt")):
             return store(target, rendered)
         with explained(target):
@@ -170,7 +174,7 @@ class Labels(Folder):
 
 
 def fresh(names: Iterable[str], typed: Iterable[str], folders: Iterable[Folder]) -> list[str]:
-    """The names, once each, less the folders' own pictures unless they were asked for by name."""
+    """The names without repeats. Pictures that darkpy saved in `folders` are dropped, unless `typed`."""
     asked, kept = set(typed), list(dict.fromkeys(names))
     for folder in folders:
         kept = [name for name in kept if name in asked or not folder.made(name)]

@@ -17,11 +17,12 @@ COCO_IDS = [i for i in range(1, 91) if i not in (12, 26, 29, 30, 45, 66, 68, 69,
 
 class Format(ABC):
     head = joint = tail = ""  # before, between and after the records
-    pattern: bytes  # a whole line that starts or continues a record: its mark, and any frame number
+    # For --resume, matches a line of a record. Group 1 is the source's `mark`, and group 2 any frame number.
+    pattern: bytes
 
     @abstractmethod
     def mark(self, name: str) -> str:
-        """How records spell a source."""
+        """A source's name as it is written in this format's records."""
 
     @abstractmethod
     def record(self, frame: Frame, found: Detections) -> str: ...

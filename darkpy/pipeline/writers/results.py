@@ -1,4 +1,4 @@
-"""A results file that is valid after every record, so that a broken run can carry on from it."""
+"""A results file that is valid after every record, so that an interrupted run can be resumed."""
 
 import os
 import re
@@ -42,7 +42,7 @@ class Results:
     def resume(self, names: Sequence[str], mid_video: bool) -> dict[str, int]:
         """The sources that the file is not done with, each with the number of the frame to start at.
 
-        The last record may be partial, so it is written again. Unless `mid_video`, so is all of its source.
+        The last record may be partial, so it is written again. Without `mid_video`, its whole video is.
         """
         from mmap import ACCESS_READ, mmap
 

@@ -1,4 +1,4 @@
-"""An H.264 video whose frames keep their source's times."""
+"""Writing an H.264 video whose frames keep their source's times."""
 
 from fractions import Fraction
 from pathlib import Path
@@ -11,7 +11,7 @@ from darkpy.pipeline.frame import Timing
 from darkpy.pipeline.video import converter, ffmpeg_explained
 from darkpy.vision.resize import Pixels
 
-TICK = Fraction(1, 120_000)  # divides a frame at every usual rate, 30000/1001 and 24000/1001 among them
+TICK = Fraction(1, 120_000)  # seconds; at every usual rate, even 30000/1001, a frame lasts whole ticks
 SLOWEST = Fraction(1, 3600)  # frames a second; MP4 counts a frame's ticks in 32 bits
 # Written a second at a time, so that it plays after a kill; closing makes an ordinary MP4 of it.
 MUXING = {"movflags": "hybrid_fragmented+delay_moov", "frag_duration": "1000000", "flush_packets": "1"}
@@ -29,7 +29,7 @@ class VideoWriter:
             self.stream = self.container.add_stream("libx264", rate.limit_denominator(10_000), ENCODING)
         self.encoder = self.stream.codec_context
         self.encoder.width, self.encoder.height = width, height
-        self.encoder.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # which needs even sides
+        self.encoder.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # 420 needs even sides
         self.stream.time_base = self.encoder.time_base = TICK
         self.encoder.sample_aspect_ratio = timing.aspect
         self.encoder.thread_type = "AUTO"
