@@ -4,9 +4,14 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from dataclasses import dataclass, field
 from time import perf_counter
+from typing import Literal, get_args
 
 from darkpy.graph import Array, Arrays, Graph, Layer
 from darkpy.vision.resize import Pixels, Placement, to_tensor
+
+# How coarsely a convolution may multiply, finest first.
+Precision = Literal["float32", "int16", "int8"]
+PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 
 
 @dataclass

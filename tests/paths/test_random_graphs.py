@@ -76,7 +76,7 @@ def test_all_paths_agree(seed):
     # A small cache makes these small layers take the tilings of large ones.
     cpu = host()._replace(lanes=kind.lanes, registers=kind.registers, level2=kind.level2 >> seed % 2 * 6)
     reference = open_path("im2col", graph, arrays, 1)
-    for engine in open_path("im2row", graph, arrays, 2), Fused(graph, arrays, 1 + seed % 4, cpu):
+    for engine in open_path("im2row", graph, arrays, 2), Fused(graph, arrays, 1 + seed % 4, target=cpu):
         for x in 1e3 * noise(*graph.input, seed=1), noise(*graph.input):  # the first must leave no trace
             got = engine.forward(x)
         for ours, theirs in zip(got, reference.forward(x), strict=True):

@@ -10,12 +10,13 @@ import numpy as np
 
 from darkpy.graph import Array, Arrays, Graph, Shape
 from darkpy.paths.blas import blas_threads
-from darkpy.paths.engine import Engine, Trace
+from darkpy.paths.engine import Engine, Precision, Trace
 from darkpy.paths.fused.kernels.base import Layout
 from darkpy.paths.fused.kernels.peak import Peak
 from darkpy.paths.fused.kernels.read_input import PIXEL, sample_table
 from darkpy.paths.fused.plan import plan
 from darkpy.paths.fused.plan.fusion import Pad
+from darkpy.paths.fused.plan.outliers import layers_with_outliers
 from darkpy.paths.fused.plan.steps import Step
 from darkpy.paths.fused.runtime import memory
 from darkpy.paths.fused.runtime.compiler import Code, host
@@ -30,10 +31,17 @@ from darkpy.vision.resize import Pixels, Placement
 
 
 class Fused(Engine):
-    def __init__(self, graph: Graph, arrays: Arrays, threads: int, target: Target | None = None) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        arrays: Arrays,
+        threads: int,
+        precision: Precision = "float32",
+        target: Target | None = None,
+    ) -> None:
         super().__init__(graph, arrays, threads)
         self.target = target or host()
-        self.plan = plan(graph, self.target, threads)
+        self.plan = plan(graph, self.target, threads, precision, layers_with_outliers(graph, arrays))
         self.code = Code([step.kernel for step in self.plan.steps if step.kernel], self.target)
         self.packed = self._pack()
         self.in_numpy = [index for index, step in enumerate(self.plan.steps) if not step.kernel]

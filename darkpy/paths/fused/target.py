@@ -1,4 +1,4 @@
-"""The one description of a processor that lane counts and tile sizes come from."""
+"""The one description of a processor that lane counts, tile sizes and instructions come from."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,9 @@ class Target(NamedTuple):
     def arm(self) -> bool:
         return self.triple.startswith(("aarch64", "arm64"))
 
+    def has(self, feature: str) -> bool:
+        return f"+{feature}" in self.features.split(",")
+
     def lanes_for(self, channels: int) -> int:
         """A narrower vector for a thin tensor, which then takes less memory."""
         return min(self.lanes, max(4, 1 << (channels - 1).bit_length()))
@@ -28,7 +31,6 @@ NEON = Target("NEON", 4, 32, 128 << 10)
 
 
 def describe(triple: str, cpu: str, features: str) -> Target:
-    present = features.split(",")
-    x86 = AVX512 if "+avx512vl" in present else AVX2 if "+avx2" in present else SSE
-    kind = NEON if NEON._replace(triple=triple).arm else x86
+    bare = SSE._replace(triple=triple, features=features)
+    kind = NEON if bare.arm else AVX512 if bare.has("avx512vl") else AVX2 if bare.has("avx2") else SSE
     return kind._replace(triple=triple, cpu=cpu, features=features)

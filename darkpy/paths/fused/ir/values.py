@@ -102,44 +102,62 @@ def _extreme(which: Literal["smin", "smax"], a: Index, b: Index) -> Index:
     return Int(a.fn, a.fn.pure(a.fn.intrinsic("i64", f"{which}.i64", f"i64 {a}", f"i64 {b}")))
 
 
+# What a vector's lanes hold, by LLVM's names.
+Element = Literal["float", "i32", "i16", "i8"]
+BITS: dict[Element, int] = {"float": 32, "i32": 32, "i16": 16, "i8": 8}
+
+
 @dataclass(frozen=True, eq=False)
 class Vec:
-    """A vector of floats. A Python number beside one stands for itself in every lane."""
+    """A vector. A Python number beside one stands for itself in every lane. Integer sums wrap around."""
 
     fn: Function
     name: str
     lanes: int
+    element: Element = "float"
 
     @property
     def type(self) -> str:
-        return f"<{self.lanes} x float>"
+        return f"<{self.lanes} x {self.element}>"
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
 
     def like(self, other: Vec | float) -> Vec:
-        return other if isinstance(other, Vec) else constant(self.fn, other, self.lanes)
+        return other if isinstance(other, Vec) else constant(self.fn, other, self.lanes, self.element)
 
     def made(self, instruction: str) -> Vec:
-        return Vec(self.fn, self.fn.pure(instruction), self.lanes)
+        """The result of an instruction that gives a vector of this type."""
+        return Vec(self.fn, self.fn.pure(instruction), self.lanes, self.element)
+
+    def view(self, element: Element) -> Vec:
+        """The same bits as other elements, like NumPy's `view`."""
+        if element == self.element:
+            return self
+        like = Vec(self.fn, "", self.lanes * BITS[self.element] // BITS[element], element)
+        return like.made(f"bitcast {self} to {like.type}")
+
+    def to_float(self) -> Vec:
+        return Vec(self.fn, self.fn.pure(f"sitofp {self} to <{self.lanes} x float>"), self.lanes)
 
     def _binary(self, operation: str, other: Vec | float) -> Vec:
         # `contract` lets a product and a sum become one fused multiply-add. Nothing else is relaxed.
-        return self.made(f"{operation} contract {self}, {self.like(other).name}")
+        operation = f"f{operation} contract" if self.element == "float" else operation
+        return self.made(f"{operation} {self}, {self.like(other).name}")
 
     def __add__(self, other: Vec | float) -> Vec:
-        return self._binary("fadd", other)
+        return self._binary("add", other)
 
     def __mul__(self, other: Vec | float) -> Vec:
-        return self._binary("fmul", other)
+        return self._binary("mul", other)
 
     __radd__, __rmul__ = __add__, __mul__
 
     def __sub__(self, other: Vec | float) -> Vec:
-        return self._binary("fsub", other)
+        return self._binary("sub", other)
 
     def __truediv__(self, other: Vec | float) -> Vec:
-        return self._binary("fdiv", other)
+        return self._binary("div", other)
 
     def __rtruediv__(self, other: float) -> Vec:
         return self.like(other) / self
@@ -147,29 +165,50 @@ class Vec:
     def __neg__(self) -> Vec:
         return self.made(f"fneg {self}")
 
+    def __and__(self, other: Vec | int) -> Vec:
+        return self._binary("and", other)
+
+    def __or__(self, other: Vec | int) -> Vec:
+        return self._binary("or", other)
+
+    def __xor__(self, other: Vec | int) -> Vec:
+        return self._binary("xor", other)
+
+    def __lshift__(self, bits: int) -> Vec:
+        return self._binary("shl", bits)
+
     def times_plus(self, factor: Vec | float, addend: Vec | float) -> Vec:
         operands = self, self.like(factor), self.like(addend)
         return self.made(self.fn.intrinsic(self.type, f"fmuladd.v{self.lanes}f32", *map(str, operands)))
 
+    def fenced(self) -> Vec:
+        """The same vector, at no cost, but LLVM will not regroup a sum across it."""
+        floats = self.view("float")
+        fence = self.fn.intrinsic(floats.type, f"arithmetic.fence.v{floats.lanes}f32", str(floats))
+        return floats.made(fence).view(self.element)
+
     def exceeds(self, other: Vec) -> Flag:
-        """In lane 0. A NaN exceeds everything."""
+        """Whether lane 0 is greater than the other's. A NaN exceeds everything."""
         flags = self.fn.pure(f"fcmp ugt {self}, {other.name}")
         return Flag(self.fn.pure(f"extractelement <{self.lanes} x i1> {flags}, i32 0"))
 
     def pick(self, lanes: list[int], more: Vec | None = None) -> Vec:
-        """A vector of these lanes of this one, numbered on into `more`."""
+        """A vector of the listed lanes. Numbers past this vector's last lane are those of `more`."""
         mask = f"<{len(lanes)} x i32> <{', '.join(f'i32 {lane}' for lane in lanes)}>"
-        return Vec(self.fn, self.fn.pure(f"shufflevector {self}, {more or self}, {mask}"), len(lanes))
+        name = self.fn.pure(f"shufflevector {self}, {more or self}, {mask}")
+        return Vec(self.fn, name, len(lanes), self.element)
 
 
-def constant(fn: Function, value: float, lanes: int) -> Vec:
+def constant(fn: Function, value: float, lanes: int, element: Element = "float") -> Vec:
+    if element != "float":
+        return Vec(fn, f"splat ({element} {value})", lanes, element)
     (rounded,) = struct.unpack("f", struct.pack("f", value))  # LLVM wants a float32, written as a double
     return Vec(fn, f"splat (float 0x{struct.pack('>d', rounded).hex()})", lanes)
 
 
 @dataclass(frozen=True, eq=False)
 class Ptr:
-    """An address. Adding to it counts floats."""
+    """An address. Adding to it counts words of 32 bits, each of which holds a float or a few integers."""
 
     fn: Function
     base: str
@@ -181,10 +220,10 @@ class Ptr:
     def _step(self, base: str, count: object, unit: str = "float") -> str:
         return self.fn.pure(f"getelementptr {unit}, ptr {base}, i64 {count}")
 
-    def __add__(self, floats: Index) -> Ptr:
-        if isinstance(floats, int):
-            return Ptr(self.fn, self.base, self.offset + floats)
-        return Ptr(self.fn, self._step(self.base, floats.base), self.offset + floats.offset)
+    def __add__(self, words: Index) -> Ptr:
+        if isinstance(words, int):
+            return Ptr(self.fn, self.base, self.offset + words)
+        return Ptr(self.fn, self._step(self.base, words.base), self.offset + words.offset)
 
     def entry(self, index: Index) -> Ptr:
         """The address of entry `index` in a table of 64-bit integers or addresses."""
@@ -193,11 +232,11 @@ class Ptr:
     def address(self) -> Int:
         return Int(self.fn, self.fn.pure(f"ptrtoint {self} to i64"))
 
-    def load(self, lanes: int) -> Vec:
-        return Vec(self.fn, self.fn.value(f"load <{lanes} x float>, {self}, align 4"), lanes)
+    def load(self, lanes: int, element: Element = "float") -> Vec:
+        return Vec(self.fn, self.fn.value(f"load <{lanes} x {element}>, {self}, align 4"), lanes, element)
 
-    def broadcast(self, lanes: int) -> Vec:
-        return self.load(1).pick([0] * lanes)
+    def broadcast(self, lanes: int, element: Element = "float") -> Vec:
+        return self.load(1, element).pick([0] * lanes)
 
     def store(self, value: Vec) -> None:
         self.fn.do(f"store {value}, {self}, align 4")

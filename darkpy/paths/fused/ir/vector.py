@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from darkpy.paths.fused.ir.values import Flag, Index, Int, Ptr, Vec, constant
+from darkpy.paths.fused.ir.values import Element, Flag, Index, Int, Ptr, Vec, constant
 
 
 class Function:
@@ -59,8 +59,8 @@ class Function:
         self._entry.append(f"{name} = alloca {kind}")
         return name
 
-    def constant(self, value: float, lanes: int) -> Vec:
-        return constant(self, value, lanes)
+    def constant(self, value: float, lanes: int, element: Element = "float") -> Vec:
+        return constant(self, value, lanes, element)
 
     # Control flow
 
@@ -111,6 +111,8 @@ class Function:
     # What activations are made of, beside arithmetic
 
     def maximum(self, a: Vec, b: Vec | float) -> Vec:
+        if a.element == "i32":
+            return a.made(self.intrinsic(a.type, f"smax.v{a.lanes}i32", str(a), str(a.like(b))))
         return self._choose("ogt", a, a.like(b))
 
     def minimum(self, a: Vec, b: Vec | float) -> Vec:
@@ -132,9 +134,7 @@ class Function:
         series = r.like(EXP_SERIES[0])
         for coefficient in EXP_SERIES[1:]:
             series = series.times_plus(r, coefficient)
-        ints = f"<{x.lanes} x i32>"
-        bits = self.pure(f"shl {ints} {self.pure(f'bitcast {rounded} to {ints}')}, splat (i32 23)")
-        return series * x.made(f"bitcast {ints} {bits} to {x.type}")
+        return series * (rounded.view("i32") << 23).view("float")
 
 
 # e^r on [-ln(2) / 2, ln(2) / 2], interpolated at the six Chebyshev points. Highest power first.
@@ -142,18 +142,20 @@ EXP_SERIES = (0.00836914849, 0.0419175072, 0.166665053, 0.499988694, 1.00000001,
 
 
 class Sum:
-    """A vector that a loop carries from one turn to the next."""
+    """A vector that a loop carries from one turn to the next: in a register, unless it is `in_memory`."""
 
-    def __init__(self, start: Vec) -> None:
-        self._like, self._slot = start, start.fn.slot(start.type)
+    def __init__(self, start: Vec, in_memory: bool = False) -> None:
+        self._like, self._slot, self.lanes = start, start.fn.slot(start.type), start.lanes
+        self._manner = "volatile " * in_memory
         self.set(start)
 
     def get(self) -> Vec:
-        fn = self._like.fn
-        return Vec(fn, fn.value(f"load {self._like.type}, ptr {self._slot}"), self._like.lanes)
+        like = self._like
+        name = like.fn.value(f"load {self._manner}{like.type}, ptr {self._slot}")
+        return Vec(like.fn, name, like.lanes, like.element)
 
     def set(self, value: Vec) -> None:
-        value.fn.do(f"store {value}, ptr {self._slot}")
+        value.fn.do(f"store {self._manner}{value}, ptr {self._slot}")
 
     def add_product(self, a: Vec, b: Vec) -> None:
         self.set(a.times_plus(b, self.get()))

@@ -12,12 +12,14 @@ from typing import ClassVar, NamedTuple
 
 from darkpy import limits
 from darkpy.graph import Array, Arrays, Layer, Shape
-from darkpy.paths.fused.ir.values import Index, Int, Ptr
+from darkpy.paths.engine import PRECISIONS, Precision
+from darkpy.paths.fused.ir.values import Flag, Index, Int, Ptr, unequal
 from darkpy.paths.fused.ir.vector import Function
 
 LINE = 16  # floats in a cache line
 FAR = 1 << 20  # floats in a tensor that is too large to be in a core's own cache
 MOST_EXTRAS = 4
+GRAIN_CYCLES = 30_000  # handing less work than this to another core costs more than it saves
 
 
 def ceil_div(amount: int, size: int) -> int:
@@ -77,6 +79,10 @@ class Call(NamedTuple):
     out: Ptr
     extras: list[Ptr]
 
+    def starts_anew(self, together: int) -> Flag | bool:
+        """Units that come in sets of `together` share what lies in the scratch. Is this a new set?"""
+        return unequal((self.previous + together) // together, self.unit // together + 1)
+
 
 @dataclass(frozen=True)
 class Kernel(ABC):
@@ -93,6 +99,13 @@ class Kernel(ABC):
     @property
     def name(self) -> str:
         return self.family
+
+    def labelled(self, name: str) -> str:
+        return name if self.precision == "float32" else f"{self.precision} {name}"
+
+    @property
+    def precision(self) -> Precision:
+        return "float32"
 
     @property
     def stages(self) -> tuple["Kernel", ...]:
@@ -136,6 +149,11 @@ class Kernel(ABC):
         return self.out.shape.size // 8
 
     @property
+    def grain(self) -> int:
+        """The fewest units that a thread should claim at a time."""
+        return min(self.units, ceil_div(GRAIN_CYCLES * self.units, self.cycles + 1))
+
+    @property
     def rows_read(self) -> int:
         """The most rows of its source that one unit reads, or 0 if it cannot read from a ring."""
         return 0
@@ -165,7 +183,12 @@ class Wrapper(Kernel):
     @property
     def name(self) -> str:
         first, *others = self.stages
-        return " + ".join(stage.family for stage in self.stages) if others else first.name
+        return " + ".join(stage.labelled(stage.family) for stage in self.stages) if others else first.name
+
+    @property
+    def precision(self) -> Precision:
+        """The coarsest of its stages'."""
+        return max((stage.precision for stage in self.stages), key=PRECISIONS.index)
 
     @property
     def units(self) -> int:

@@ -40,9 +40,17 @@ class Chain(Wrapper):
 
     @property
     def _starts(self) -> list[int]:
-        """Where each ring starts in the scratch, after the last stage's own room, and where they all end."""
+        """Where each ring starts in the scratch, and then where they all end.
+
+        Before them lies the last stage's own room, and then one that the other stages take turns to use.
+        """
         sizes = (round_up(ring.ring * ring.row, LINE) + LINE for ring in self.rings)
-        return list(accumulate(sizes, initial=round_up(self.stages[-1].scratch, LINE)))
+        shared = max(stage.scratch for stage in self.stages[:-1])
+        return list(accumulate(sizes, initial=self._shared_room + round_up(shared, LINE)))
+
+    @property
+    def _shared_room(self) -> int:
+        return round_up(self.stages[-1].scratch, LINE)
 
     @property
     def scratch(self) -> int:
@@ -79,5 +87,5 @@ class Chain(Wrapper):
                 if any(border.sides):
                     border.emit(own._replace(unit=y + border.sides[0]))
                 with fn.when(y > -1), fn.when(y < stage.out.shape.height):
-                    stage.emit(own._replace(unit=y))
+                    stage.emit(own._replace(unit=y, scratch=call.scratch + self._shared_room))
         last.emit(last_call)

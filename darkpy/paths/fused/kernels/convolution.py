@@ -1,8 +1,8 @@
-"""What the convolution kernels share: their arguments, the register tile, and what is done with a sum."""
+"""What the convolution kernels share: their arguments, their constants, and what is done with a sum."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
 
@@ -11,8 +11,9 @@ import numpy as np
 from darkpy.graph import Array, Arrays, Conv, Layer, Window
 from darkpy.graph.activations import ACTIVATIONS
 from darkpy.graph.folding import affine, conv_arrays
+from darkpy.paths.engine import Precision
 from darkpy.paths.fused.ir.values import Index, Ptr, Vec
-from darkpy.paths.fused.ir.vector import Function, Sum
+from darkpy.paths.fused.kernels.arithmetic.floats import FLOAT32, Arithmetic
 from darkpy.paths.fused.kernels.base import LINE, Call, Kernel, Layout, ceil_div, round_up
 
 RISING = {"linear", "leaky", "relu", "relu6", "logistic"}  # these commute with taking a maximum
@@ -38,6 +39,11 @@ class Convolution(Kernel):
     window: Window
     finish: Finish
     lanes: int
+    arithmetic: Arithmetic = field(default=FLOAT32, kw_only=True)
+
+    @property
+    def precision(self) -> Precision:
+        return self.arithmetic.precision
 
     @property
     def filters(self) -> int:
@@ -55,11 +61,11 @@ class Convolution(Kernel):
     @property
     @abstractmethod
     def panel_weights(self) -> int:
-        """Floats of packed weights in one panel."""
+        """Words of packed weights in one panel."""
 
     @property
     def multiplied(self) -> int:
-        return 2 * self.panels * self.panel_weights * self.sums
+        return 2 * self.panels * self.panel_weights * self.sums * self.arithmetic.per_word
 
     @property
     def sums(self) -> int:
@@ -67,7 +73,7 @@ class Convolution(Kernel):
 
     @property
     def cycles(self) -> int:
-        return self.multiplied // (4 * self.lanes) + super().cycles
+        return self.multiplied // (4 * self.lanes * self.arithmetic.per_word) + super().cycles
 
     @property
     def extras(self) -> int:
@@ -110,7 +116,7 @@ class Convolution(Kernel):
 
     def pack_panel(self, taps: Array, first: int, out: Array) -> None:
         """Lay the (taps, C / groups, panel) weights of the filters from `first` on in (-1, panel) `out`."""
-        out[...] = taps.reshape(out.shape)
+        out[...] = self.arithmetic.pack(taps)
 
     def bias(self, call: Call, channel: Index) -> Vec:
         return (call.packed + channel).load(self.lanes)
@@ -133,35 +139,3 @@ class Convolution(Kernel):
         if finish.residual:
             value += finish.residual.at(call.extras[0], y, x, channel).load(self.lanes)
         self.out.at(call.out, y, x, channel).store(ACTIVATIONS[finish.then](fn, value))
-
-
-class Ahead(NamedTuple):
-    """Weights that will be needed next. A tile asks for its share, a little at each step of its loop."""
-
-    start: Ptr
-    pace: int  # floats for each step
-
-    def after(self, steps: Index) -> "Ahead":
-        return Ahead(self.start + steps * self.pace, self.pace)
-
-
-def multiply(
-    fn: Function,
-    sums: list[list[Sum]],
-    pixels: list[Ptr],
-    weights: Ptr,
-    depth: Index,
-    lanes: int,
-    ahead: Ahead | None = None,
-) -> None:
-    """The register tile: sums[pixel][vector] += pixels[pixel][k] * weights[k][vector], for each k."""
-    vectors = len(sums[0])
-    for k in fn.loop(depth, unroll=isinstance(depth, int) and depth <= 4):
-        row = [(weights + (k * vectors + v) * lanes).load(lanes) for v in range(vectors)]
-        if ahead:
-            for line in range(0, ahead.pace, LINE):
-                (ahead.after(k).start + line).prefetch()
-        for pixel, totals in zip(pixels, sums, strict=True):
-            value = (pixel + k).broadcast(lanes)
-            for total, weight in zip(totals, row, strict=True):
-                total.add_product(value, weight)

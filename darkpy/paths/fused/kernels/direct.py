@@ -1,14 +1,25 @@
-"""Convolution of any size, stride and grouping, straight from the padded input."""
+"""Convolution of any size, stride and grouping.
+
+In floats it reads straight from the padded input. In integers it first rounds each window into the scratch,
+as one row with one scale, and then multiplies those rows. That needs a layer with one group.
+"""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
+import numpy as np
+
 from darkpy.graph import Array
-from darkpy.paths.fused.ir.values import Index, least
+from darkpy.paths.fused.ir.values import Index, Ptr, Vec, known, least
 from darkpy.paths.fused.ir.vector import Sum
+from darkpy.paths.fused.kernels.arithmetic.floats import Ahead
+from darkpy.paths.fused.kernels.arithmetic.integers import Integers
+from darkpy.paths.fused.kernels.arithmetic.rounding import Rounding
 from darkpy.paths.fused.kernels.base import FAR, LINE, Call, ceil_div, round_up, runs
-from darkpy.paths.fused.kernels.convolution import Ahead, Convolution, multiply
+from darkpy.paths.fused.kernels.convolution import Convolution
 
 
 def merged_groups(groups: int, filters: int, lanes: int) -> int:
@@ -18,7 +29,7 @@ def merged_groups(groups: int, filters: int, lanes: int) -> int:
 
 @dataclass(frozen=True)
 class Direct(Convolution):
-    """Packed weights are (panels, size, size, depth, panel)."""
+    """Packed weights are one matrix for each panel: in floats, (size, size, depth, panel)."""
 
     family = "direct"
     groups: int
@@ -30,7 +41,7 @@ class Direct(Convolution):
 
     @property
     def name(self) -> str:
-        return f"direct {self.pixels * self.finish.pool**2}x{self.panel}"
+        return self.labelled(f"direct {self.pixels * self.finish.pool**2}x{self.panel}")
 
     @property
     def panel(self) -> int:
@@ -47,7 +58,25 @@ class Direct(Convolution):
 
     @property
     def panel_weights(self) -> int:
-        return math.prod(self.window.size) * self.depth * self.panel
+        words = math.prod(self.window.size) * self.arithmetic.words(self.depth)
+        return self.arithmetic.matrix_rows(words) * self.panel
+
+    @property
+    def rounding(self) -> Rounding | None:
+        if not isinstance(self.arithmetic, Integers):
+            return None
+        return Rounding(self.arithmetic, self.depth, math.prod(self.window.size), self.lanes)
+
+    @property
+    def scratch(self) -> int:
+        """The rounding's own room, then the rounded windows of one row or band of outputs."""
+        return known(self.rounded(max(self.band, 1) * self.finish.pool, 0)) + LINE if self.rounding else 0
+
+    def rounded(self, y: Index, x: Index) -> Index:
+        """Where in the scratch the rounded window of a cell lies. Rows count from the start of the band."""
+        assert self.rounding
+        cell = y * (self.out.shape.width * self.finish.pool) + x
+        return self.rounding.scratch + cell * self.rounding.arithmetic.row_words(self.rounding.depth)
 
     @property
     def by_rows(self) -> bool:
@@ -59,20 +88,46 @@ class Direct(Convolution):
         return round_up(height, self.band) * self.panels if self.band else height
 
     def pack_panel(self, taps: Array, first: int, out: Array) -> None:
-        blocks, channels = out.reshape(len(taps), self.depth, self.panel), taps.shape[1]
+        blocks, channels = np.zeros((len(taps), self.depth, self.panel), np.float32), taps.shape[1]
         each = self.filters // self.groups
         for group in range(first // each, min(ceil_div(first + self.panel, each), self.groups)):
             columns = slice(max(0, group * each - first), (group + 1) * each - first)
             blocks[:, group % self.merged * channels :][:, :channels, columns] = taps[..., columns]
+        super().pack_panel(blocks, first, out)
 
     def emit(self, call: Call) -> None:
+        fn, height = call.fn, self.out.shape.height
         if self.by_rows:
-            for panel in call.fn.loop(self.panels):
-                self.row(call, call.unit, panel)
+            self.round_windows(call, call.unit, 1)
+            self.all_panels(call)
             return
-        y = call.unit // (self.band * self.panels) * self.band + call.unit % self.band
-        with call.fn.when(y < self.out.shape.height):
+        each = self.band * self.panels  # units in a band
+        top = call.unit // each * self.band
+        with fn.when(call.starts_anew(each)):
+            self.round_windows(call, top, least(self.band, height - top))
+        with fn.when((y := top + call.unit % self.band) < height):
             self.row(call, y, call.unit // self.band % self.panels)
+
+    def round_windows(self, call: Call, top: Index, rows: Index) -> None:
+        """Round the windows of some rows of outputs into the scratch. Floats need nothing."""
+        if not (rounding := self.rounding):
+            return
+        fn, (height, width), pool = call.fn, self.window.size, self.finish.pool
+
+        def pixels(y: Index, x: Index) -> Iterator[tuple[Ptr, Index]]:
+            for i in fn.loop(height):
+                for j in fn.loop(width):
+                    yield self.tap(call, (top * pool + y, x), i, j, 0), i * width + j
+
+        def out(y: Index, x: Index) -> Ptr:
+            return call.scratch + self.rounded(y, x)
+
+        for y in fn.loop(rows * pool):
+            rounding.emit(self.out.shape.width * pool, partial(pixels, y), partial(out, y), call.scratch)
+
+    def all_panels(self, call: Call) -> None:
+        for panel in call.fn.loop(self.panels):
+            self.row(call, call.unit, panel)
 
     def row(self, call: Call, y: Index, panel: Index) -> None:
         before = 0
@@ -91,35 +146,45 @@ class Direct(Convolution):
             return Ahead(self.weights(call, panel + 1), pace).after(share * steps)
         if self.window.size == (1, 1) and self.source.shape.size > FAR // 2 and not self.source.ring:
             pace = ceil_div(len(xs) * self.source.pixel, steps * self.panels)
-            lead = 3 * len(xs) if self.panels == 1 else width  # the other panels go over this row again
+            # The next row, if this one has been read already or the other panels will go over it again.
+            lead = width if self.panels > 1 or self.rounding else 3 * len(xs)
             start = self.tap(call, self.finish.cells(y, xs[0] + lead)[0], 0, 0, 0)
             return Ahead(start, min(pace, 4 * LINE)).after(panel * steps)
         return None
 
     def tile(self, call: Call, y: Index, xs: list[Index], panel: Index, ahead: Ahead | None) -> None:
-        fn, (height, width), each = call.fn, self.window.size, self.finish.pool**2
+        fn, each = call.fn, self.finish.pool**2
         channels = [panel * self.panel + v * self.lanes for v in range(self.vectors)]
-        biases = [self.bias(call, channel) for channel in channels]
-        cells = [cell for x in xs for cell in self.finish.cells(y, x)]
-        sums = [[Sum(bias) for bias in biases] for _ in cells]
-
         if self.out.shape.size > FAR // 8 and not self.out.ring:  # or the stores would wait for their lines
             for x, channel in product(xs, channels[:: LINE // self.lanes]):
                 self.out.at(call.out, y, x + 32, channel).prefetch(write=True)
 
-        first, depth = self.inputs_of(panel)
-        for i in fn.loop(height):
-            for j in fn.loop(width):
-                step = (i * width + j) * self.depth
-                pixels = [self.tap(call, cell, i, j, first) for cell in cells]
-                weights = self.weights(call, panel) + step * self.panel
-                multiply(fn, sums, pixels, weights, depth, self.lanes, ahead and ahead.after(step))
-
+        sums = self.sums_of(call, y, xs, panel, [self.bias(call, channel) for channel in channels], ahead)
         for v, channel in enumerate(channels):
             in_every_panel = (self.panels - 1) * self.panel + v * self.lanes < self.filters
             with fn.when(in_every_panel or channel < self.filters):
                 for i, x in enumerate(xs):
-                    self.write(call, [row[v].get() for row in sums[i * each :][:each]], y, x, channel)
+                    self.write(call, [row[v] for row in sums[i * each :][:each]], y, x, channel)
+
+    def sums_of(
+        self, call: Call, y: Index, xs: list[Index], panel: Index, biases: list[Vec], ahead: Ahead | None
+    ) -> list[list[Vec]]:
+        """The sums of a register tile, as [cell][vector]."""
+        fn, (height, width), matrix = call.fn, self.window.size, self.weights(call, panel)
+        if self.rounding:
+            cells = [cell for x in xs for cell in self.finish.cells(y % self.band if self.band else 0, x)]
+            rows = [call.scratch + self.rounded(*cell) for cell in cells]
+            return self.arithmetic.multiply(biases, rows, matrix, self.rounding.depth, ahead)
+
+        cells = [cell for x in xs for cell in self.finish.cells(y, x)]
+        sums, (first, depth) = [[Sum(bias) for bias in biases] for _ in cells], self.inputs_of(panel)
+        for i in fn.loop(height):
+            for j in fn.loop(width):
+                done = (i * width + j) * self.depth
+                rows = [self.tap(call, cell, i, j, first) for cell in cells]
+                weights = matrix + done * self.panel
+                self.arithmetic.accumulate(sums, rows, weights, depth, ahead and ahead.after(done))
+        return [[total.get() for total in totals] for totals in sums]
 
     def inputs_of(self, panel: Index) -> tuple[Index, Index]:
         """The first input channel that a panel reads, and how many. The last block may have fewer groups."""

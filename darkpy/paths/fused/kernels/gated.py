@@ -22,7 +22,7 @@ class Gated(Direct):
     @property
     def probe(self) -> Direct:
         """The gates alone, written to the first lanes of each pixel."""
-        whole = Direct(*(getattr(self, field.name) for field in fields(Direct)))
+        whole = Direct(**{field.name: getattr(self, field.name) for field in fields(Direct)})
         out = self.out._replace(shape=self.out.shape._replace(channels=len(self.gates)))
         return replace(whole, out=out, vectors=1, pixels=10)
 
@@ -41,8 +41,9 @@ class Gated(Direct):
 
     def emit(self, call: Call) -> None:
         fn, (floor,), shut = call.fn, call.extras, Counter(call.fn, 0)
+        self.round_windows(call, call.unit, 1)
         with fn.when(unequal(floor.address(), 0)):
-            self.probe.emit(call._replace(packed=call.packed + super().packed))
+            self.probe.all_panels(call._replace(packed=call.packed + super().packed))
             shut.set(1)
             for x in fn.loop(self.out.shape.width):
                 pixel = self.out.at(call.out, call.unit, x)
@@ -52,4 +53,4 @@ class Gated(Direct):
                     with fn.when(value.exceeds(floor.load(1))):
                         shut.set(0)
         with fn.when(equal(shut.get(), 0)):
-            super().emit(call)
+            self.all_panels(call)

@@ -1,17 +1,19 @@
-"""A graph as a list of steps: which kernel runs on which memory. This needs neither weights nor LLVM."""
+"""A graph as a list of steps: which kernel runs on which memory. This does not need LLVM."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
 from darkpy.graph import Graph, Layer, Region, Yolo
+from darkpy.paths.engine import Precision
 from darkpy.paths.fused.kernels.base import LINE, Layout, round_up
 from darkpy.paths.fused.kernels.border import Bordered
 from darkpy.paths.fused.kernels.direct import Direct
 from darkpy.paths.fused.kernels.gated import Gated
 from darkpy.paths.fused.kernels.transpose import Transpose
 from darkpy.paths.fused.plan.chaining import chained
+from darkpy.paths.fused.plan.choice import Terms
 from darkpy.paths.fused.plan.fusion import operations
 from darkpy.paths.fused.plan.steps import FIRST_OUTPUT, Step, steps_for
 from darkpy.paths.fused.plan.storage import Buffer, View, allot, place
@@ -27,7 +29,10 @@ class Plan(NamedTuple):
     packed_starts: list[int]  # where each step's constants start, and then where they all end
 
 
-def plan(graph: Graph, target: Target, threads: int) -> Plan:
+def plan(
+    graph: Graph, target: Target, threads: int, precision: Precision = "float32", exact: Container[Layer] = ()
+) -> Plan:
+    """The `exact` convolutions run directly and in floats, whatever `precision` permits."""
     work = operations(graph)
     views, wanted = place(work, target), defaultdict(list)
     for index, layer in enumerate(graph.outputs, FIRST_OUTPUT):
@@ -35,7 +40,8 @@ def plan(graph: Graph, target: Target, threads: int) -> Plan:
 
     steps: list[Step] = []
     for operation in work:
-        if own := list(steps_for(operation, views, target, threads)):
+        terms = Terms(target, threads, precision, operation.layer in exact)
+        if own := list(steps_for(operation, views, terms)):
             steps += [*own[:-1], own[-1]._replace(gives=operation.result)]
         for index in wanted[operation.result]:
             view = views[operation.result]

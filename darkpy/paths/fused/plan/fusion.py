@@ -77,7 +77,7 @@ def operations(graph: Graph) -> list[Operation]:
 
     for layer in layers:
         operation = Operation(layer, layer.inputs, layer)
-        if isinstance(layer, Conv) and not _pads_with_zeros(layer):
+        if isinstance(layer, Conv) and not layer.pads_with_zeros:
             padded = Pad(number=layer.number, kind="pad", inputs=layer.inputs, conv=layer)
             found[padded] = Operation(padded, layer.inputs, padded)
             operation = Operation(layer, (padded,), layer)
@@ -89,10 +89,6 @@ def operations(graph: Graph) -> list[Operation]:
             operation, pooled[source] = _cascade(layer, pooled.get(source)), layer
         found[layer] = operation
     return list(found.values())
-
-
-def _pads_with_zeros(conv: Conv) -> bool:
-    return (conv.pad_mode, conv.pad_value) == ("CONSTANT", 0) or not any(conv.window.padding)
 
 
 def _adds_one_tensor(layer: Layer) -> bool:
@@ -115,6 +111,5 @@ def _cascade(pool: Pool, earlier: Pool | None) -> Operation:
     if not earlier or earlier.window.size >= pool.window.size:
         return Operation(pool, pool.inputs, pool)
     window = _centred(pool.window.size[0] - earlier.window.size[0] + 1)
-    return Operation(
-        Pool(number=pool.number, kind=pool.kind, inputs=(earlier,), window=window), (earlier,), pool
-    )
+    rest = Pool(number=pool.number, kind=pool.kind, inputs=(earlier,), window=window)
+    return Operation(rest, (earlier,), pool)

@@ -11,10 +11,9 @@ from darkpy.paths.fused.kernels.elementwise import Combine
 from darkpy.paths.fused.kernels.pooling import Pooling
 from darkpy.paths.fused.kernels.read_input import PIXEL, ReadInput
 from darkpy.paths.fused.kernels.transpose import Transpose
-from darkpy.paths.fused.plan.choice import Task, choose
+from darkpy.paths.fused.plan.choice import Task, Terms, choose
 from darkpy.paths.fused.plan.fusion import Operation, is_plain_sum, is_view
 from darkpy.paths.fused.plan.storage import View
-from darkpy.paths.fused.target import Target
 
 # In place of a view, a number stands for one of the arrays that the caller brings: the input, the table
 # that says how to resize it, each output, and then each head's objectness floor (see `Gated`).
@@ -32,12 +31,9 @@ class Step(NamedTuple):
         return [tensor for tensor in self.tensors if isinstance(tensor, View)]
 
 
-def steps_for(operation: Operation, views: dict[Layer, View], target: Target, threads: int) -> Iterator[Step]:
-    layer, sources, out = (
-        operation.layer,
-        [views[source] for source in operation.inputs],
-        views[operation.result],
-    )
+def steps_for(operation: Operation, views: dict[Layer, View], terms: Terms) -> Iterator[Step]:
+    layer, out, target = operation.layer, views[operation.result], terms.target
+    sources = [views[source] for source in operation.inputs]
 
     def step(kernel: Kernel | None, parts: list[View] = sources, to: View = out) -> Step:
         return Step((layer,), kernel, (parts[0], to, *parts[1:]))
@@ -61,7 +57,7 @@ def steps_for(operation: Operation, views: dict[Layer, View], target: Target, th
         if len(sources) > 1:
             finish = finish._replace(residual=sources[1].layout, then=operation.result.activation)
         task = Task(sources[0].layout, out.layout, operation.window, finish, target.lanes_for(out.channels))
-        yield step(choose(task, layer.groups, target, threads))
+        yield step(choose(task, layer.groups, terms))
     elif isinstance(layer, Pool) and not (layer.mean and any(layer.window.padding)):
         lanes = target.lanes_for(out.channels)
         pooling = step(Pooling(sources[0].layout, out.layout, layer.window, layer.mean, lanes))

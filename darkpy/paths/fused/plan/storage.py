@@ -81,7 +81,7 @@ def place(operations: list[Operation], target: Target) -> dict[Layer, View]:
         while way[-1] not in views and way[-1] in within:
             way.append(within[way[-1]][0])
         if (root := way.pop()) not in views:
-            views[root] = Buffer(root.shape, _pixel(root.shape.channels, target)).whole
+            views[root] = Buffer(root.shape, pixel_words(root.shape.channels, target)).whole
         for layer in reversed(way):
             home, start = within[layer]
             views[layer] = views[home].part(start, start + layer.shape.channels)
@@ -92,7 +92,7 @@ def place(operations: list[Operation], target: Target) -> dict[Layer, View]:
     return views
 
 
-def _pixel(channels: int, target: Target) -> int:
+def pixel_words(channels: int, target: Target) -> int:
     floats = round_up(channels, target.lanes_for(channels))
     return floats + LINE if floats % 256 == 0 else floats  # multiples of 1 KiB collide in the cache
 

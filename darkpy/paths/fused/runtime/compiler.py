@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
+import numpy as np
 
 from darkpy.paths.fused.kernels.base import Kernel
 from darkpy.paths.fused.runtime import cache as disk
@@ -30,8 +31,14 @@ _retired: list[Any] = []  # code that is no longer used; the next load frees it,
 @cache
 def host() -> Target:
     with _in_llvm:
-        features = llvm.get_host_cpu_features().flatten()
-        return describe(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+        triple, features = llvm.get_process_triple(), llvm.get_host_cpu_features().flatten()
+        target = describe(triple, llvm.get_host_cpu_name(), features)
+    # LLVM does not say whether an ARM core has the dot product instructions, but NumPy does.
+    if target.arm:
+        simd = np.show_config(mode="dicts")["SIMD Extensions"]
+        if "ASIMDDP" in simd.get("baseline", []) + simd.get("found", []):
+            return target._replace(features=f"{features},+dotprod".lstrip(","))
+    return target
 
 
 def symbols(kernels: Sequence[Kernel]) -> dict[Kernel, str]:

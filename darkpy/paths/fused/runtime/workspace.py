@@ -5,15 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from darkpy.graph import Array
-from darkpy.paths.fused.kernels.base import ceil_div
 from darkpy.paths.fused.plan import Plan
 from darkpy.paths.fused.plan.storage import View
 from darkpy.paths.fused.runtime import memory
 from darkpy.paths.fused.runtime.compiler import Code
 from darkpy.paths.fused.runtime.scheduler import ADDRESSES, STEP_COLUMNS
 from darkpy.paths.fused.runtime.team import Team
-
-GRAIN_CYCLES = 30_000  # handing less work than this to another core costs more than it saves
 
 Bound = np.ndarray | None  # one of the caller's arrays, or a null address
 
@@ -27,9 +24,13 @@ class Workspace:
         arena = self.arena.ctypes.data
         for index, (_, kernel, tensors, _) in enumerate(plan.steps):
             if kernel:
-                grain = min(kernel.units, ceil_div(GRAIN_CYCLES * kernel.units, kernel.cycles + 1))
                 constants = packed.ctypes.data + 4 * plan.packed_starts[index]
-                self.table[index, : ADDRESSES + 1] = code.kernels[kernel], kernel.units, grain, constants
+                self.table[index, : ADDRESSES + 1] = (
+                    code.kernels[kernel],
+                    kernel.units,
+                    kernel.grain,
+                    constants,
+                )
                 for column, tensor in enumerate(tensors, ADDRESSES + 1):
                     if isinstance(tensor, View):
                         self.table[index, column] = arena + self.offset(tensor)

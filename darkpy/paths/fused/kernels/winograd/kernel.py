@@ -5,49 +5,67 @@ over the channels. The products are transformed back and finished.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from darkpy.graph import Array, Shape
-from darkpy.paths.fused.ir.values import Index, Ptr, Vec, least, unequal
-from darkpy.paths.fused.ir.vector import Sum
+from darkpy.paths.fused.ir.values import Index, Ptr, Vec, greatest, least
+from darkpy.paths.fused.kernels.arithmetic.floats import Ahead
 from darkpy.paths.fused.kernels.base import FAR, LINE, Call, Layout, ceil_div
-from darkpy.paths.fused.kernels.convolution import Ahead, multiply
 from darkpy.paths.fused.kernels.winograd.tiling import Tiling
 from darkpy.paths.fused.kernels.winograd.transform import gather, spread
 
 
 @dataclass(frozen=True)
 class Winograd(Tiling):
-    """Packed weights are (panels, weights y, weights x, C, panel)."""
+    """Packed weights are one matrix for each (panel, position). At stride 2, some positions share one."""
 
     def pack_panel(self, taps: Array, first: int, out: Array) -> None:
         both = np.kron(*(np.array(axis.g) for axis in self.axes)).astype(np.float32)
-        np.matmul(both, taps.reshape(len(taps), -1), out=out.reshape(len(both), -1))
+        if not self.rounding:
+            np.matmul(both, taps.reshape(len(taps), -1), out=out.reshape(len(both), -1))
+            return
+        # All positions are rounded at once, as if they were more filters, since NumPy is slow on short rows.
+        weights = (taps.reshape(len(taps), -1).T @ both.T).reshape(1, taps.shape[1], -1)
+        matrices = self.arithmetic.pack(weights).reshape(-1, self.panel, len(both))
+        out.reshape(len(both), -1, self.panel)[...] = matrices.transpose(2, 0, 1)
 
     def emit(self, call: Call) -> None:
         fn, panel, (start, end) = call.fn, call.unit % self.panels, self.stacks_of(call.unit)
         tiles = least(end * self.stack, math.prod(self.grid)) - start * self.stack
 
-        # Unless this thread's last unit left this very block in the scratch.
-        with fn.when(unequal((call.previous + self.panels) // self.panels, call.unit // self.panels + 1)):
+        with fn.when(call.starts_anew(self.panels)):
             for i in fn.long_loop(tiles):
-                self.transform_input(call, start * self.stack + i, call.scratch + self.input(0, 0, i))
+                self.prepare_tile(call, start * self.stack + i, i)
         self.multiply_block(call, self.weights(call, panel), end - start)
         for i in fn.long_loop(tiles):
             self.transform_output(call, start * self.stack + i, panel, call.scratch + self.product(0, i))
 
-    def transform_input(self, call: Call, tile: Index, out: Ptr) -> None:
+    def prepare_tile(self, call: Call, tile: Index, place: Index) -> None:
+        """Transform a tile, and in integers round it, into its place in the block."""
+        scratch, inputs = call.scratch, call.scratch + (self.input(0, 0, place) - self.input(0, 0, 0))
+        if not self.rounding:
+            self.transform_input(call, tile, lambda chunk, position: inputs + self.input(chunk, position, 0))
+            return
+        self.transform_input(call, tile, lambda _, position: scratch + self.unrounded(position))
+        self.rounding.emit(
+            self.positions,
+            lambda position: [(scratch + self.unrounded(position), 0)],
+            lambda position: inputs + self.input(0, position, 0),
+            scratch + self.unrounded(self.positions),
+        )
+
+    def transform_input(self, call: Call, tile: Index, out: Callable[[Index, int], Ptr]) -> None:
+        """`out` gives the address for a chunk and a position."""
         down, across = self.axes
         _, height, width = self.window.padded(self.source.shape)
         top = tile // self.grid[1] * (self.tile[0] * self.window.stride[0])
-        left = tile % self.grid[1] * (self.tile[1] * self.window.stride[1])
-        # A tile that overhangs reads the last row or column again, for outputs that are dropped.
-        ys = [least(top + i, height - 1) for i in range(len(down.b[0]))]
-        xs = [least(left + j, width - 1) for j in range(len(across.b[0]))]
-        (above, _, before, _), first = self.window.padding, self.input(0, 0, 0)
+        left = self.left(tile) * (self.finish.pool * self.window.stride[1])
+        ys = _clamped(top, len(down.b[0]), height, self.overhang[0])
+        xs = _clamped(left, len(across.b[0]), width, self.grid[1] == 1)
+        above, _, before, _ = self.window.padding
         for v in call.fn.long_loop(ceil_div(self.source.shape.channels, self.lanes)):
             channel = v * self.lanes
             cells = [[self.source.at(call.source, y - above, x - before, channel) for x in xs] for y in ys]
@@ -55,7 +73,7 @@ class Winograd(Tiling):
             chunk, lane = (channel // self.chunk, channel % self.chunk) if self.chunks > 1 else (0, channel)
             for j, column in enumerate(zip(*rows, strict=True)):
                 for i, value in enumerate(spread(down.b, list(column))):
-                    (out + (self.input(chunk, i * len(across.b) + j, 0) - first + lane)).store(value)
+                    (out(chunk, i * len(across.b) + j) + lane).store(value)
 
     def fetch_ahead(self, call: Call, position: Index) -> None:
         """The transforms do little but move data, so they would wait for memory. Fetch it meanwhile."""
@@ -81,15 +99,15 @@ class Winograd(Tiling):
             fetch(self.source, call.source + self.source.row, end, patch, part, self.panels * self.positions)
 
     def multiply_block(self, call: Call, weights: Ptr, stacks: Index) -> None:
-        fn, scratch, (down, across), depth = call.fn, call.scratch, self.axes, self.source.shape.channels
+        fn, scratch, (down, across), depth = call.fn, call.scratch, self.axes, self.depth
         pace = ceil_div(self.panel, self.stacks // self.blocks)
         for position in fn.loop(self.positions):
             i, j = position // len(across.b), position % len(across.b)
             index = least(i, len(down.g) - 1) * len(across.g) + least(j, len(across.g) - 1)
             self.fetch_ahead(call, position)
-            matrix = weights + index * (depth * self.panel)
+            matrix = weights + index * self.matrix
             for stack in fn.loop(stacks):
-                ahead = Ahead(matrix + depth * self.panel + stack * (depth * pace), pace)
+                ahead = Ahead(matrix + self.matrix, pace).after(stack * (self.matrix // self.panel))
                 sums = self.multiply_stack(scratch, 0, position, stack, matrix, depth, ahead)
                 for cell, total in sums:
                     cell.store(total)
@@ -106,27 +124,34 @@ class Winograd(Tiling):
     ) -> Iterator[tuple[Ptr, Vec]]:
         """One register tile's sums, each with its place among the products."""
         fn, tiles = scratch.fn, [stack * self.stack + t for t in range(self.stack)]
-        sums = [[Sum(fn.constant(0, self.lanes)) for _ in range(self.vectors)] for _ in tiles]
+        zeros = [fn.constant(0, self.lanes)] * self.vectors
         rows = [scratch + self.input(chunk, position, tile) for tile in tiles]
-        multiply(fn, sums, rows, matrix, depth, self.lanes, ahead)
+        sums = self.arithmetic.multiply(zeros, rows, matrix, depth, ahead)
         for tile, totals in zip(tiles, sums, strict=True):
             for v, total in enumerate(totals):
-                yield scratch + self.product(position, tile) + v * self.lanes, total.get()
+                yield scratch + self.product(position, tile) + v * self.lanes, total
 
     def transform_output(self, call: Call, tile: Index, panel: Index, products: Ptr) -> None:
         (down, across), pool, (_, height, width) = self.axes, self.finish.pool, self.out.shape
         _, high, wide = self.patch
-        ys = [least(tile // self.grid[1] * high + i, height - 1) for i in range(high)]
-        xs = [least(tile % self.grid[1] * wide + j, width - 1) for j in range(wide)]
+        ys = _clamped(tile // self.grid[1] * high, high, height, self.overhang[0])
+        xs = [self.left(tile) + j for j in range(min(wide, width))]
+        if self.grid[1] > 1:  # a tile that was moved left must not write to its neighbour's columns
+            xs[: self.overhang[1]] = (greatest(x, tile % self.grid[1] * wide) for x in xs[: self.overhang[1]])
         left = ceil_div(self.filters, self.lanes) - panel * self.vectors  # the last panel may end early
         for v in call.fn.long_loop(least(self.vectors, left)):
             channel, n = panel * self.panel + v * self.lanes, len(across.b)
             cells = [products + self.product(p, 0) + v * self.lanes for p in range(self.positions)]
             columns = [gather(down.a, [cell.load(self.lanes) for cell in cells[j::n]]) for j in range(n)]
             bias = self.bias(call, channel)
-            # Backwards, because the outputs that overhang land on the last real one, which must come later.
+            # Outputs that are not wanted land on the nearest one that is, so that one must be written later.
             for i in reversed(range(high)):
                 rows = [gather(across.a, [column[i * pool + k] for column in columns]) for k in range(pool)]
-                for j in reversed(range(wide)):
+                for j, x in enumerate(xs):
                     sums = [total + bias for row in rows for total in row[j * pool :][:pool]]
-                    self.write(call, sums, ys[i], xs[j], channel)
+                    self.write(call, sums, ys[i], x, channel)
+
+
+def _clamped(first: Index, count: int, end: int, needed: int) -> list[Index]:
+    """`count` rows or columns from `first` on. Those past the end of the map are its last one again."""
+    return [least(first + i, end - 1) if needed else first + i for i in range(count)]

@@ -11,8 +11,8 @@ import numpy as np
 
 from darkpy.graph import Array
 from darkpy.paths.fused.ir.values import Index, Ptr, equal, least
+from darkpy.paths.fused.kernels.arithmetic.floats import Ahead
 from darkpy.paths.fused.kernels.base import LINE, Call, ceil_div, odd_lines
-from darkpy.paths.fused.kernels.convolution import Ahead
 from darkpy.paths.fused.kernels.winograd.cook_toom import Algorithm
 from darkpy.paths.fused.kernels.winograd.kernel import Winograd
 from darkpy.paths.fused.kernels.winograd.transform import spread
@@ -22,7 +22,7 @@ TAPS = 9
 
 @dataclass(frozen=True)
 class LeanWinograd(Winograd):
-    """Packed weights are (panels, C, 3, 3, panel)."""
+    """It works in floats only. Packed weights are (panels, C, 3, 3, panel)."""
 
     @property
     def name(self) -> str:
@@ -42,7 +42,7 @@ class LeanWinograd(Winograd):
 
     @property
     def matrix(self) -> int:
-        """Floats from one position's transformed weights to the next one's."""
+        """In the scratch, where the transformed weights lie."""
         return odd_lines(self.chunk * self.panel)
 
     @property

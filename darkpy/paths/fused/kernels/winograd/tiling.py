@@ -9,9 +9,11 @@ from dataclasses import dataclass
 
 from darkpy.graph import Shape
 from darkpy.paths.fused.ir.values import Index, known, least
+from darkpy.paths.fused.kernels.arithmetic.integers import Integers
+from darkpy.paths.fused.kernels.arithmetic.rounding import Rounding
 from darkpy.paths.fused.kernels.base import ceil_div, odd_lines, round_up
 from darkpy.paths.fused.kernels.convolution import Convolution
-from darkpy.paths.fused.kernels.winograd.cook_toom import Algorithm, three_taps
+from darkpy.paths.fused.kernels.winograd.cook_toom import QUIET, SIMPLE, Algorithm, three_taps
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,47 @@ class Tiling(Convolution):
 
     @property
     def name(self) -> str:
-        return f"winograd {self.tile[1]}x{self.tile[0]}"
+        return self.labelled(f"winograd {self.tile[1]}x{self.tile[0]}")
 
     @property
     def axes(self) -> list[Algorithm]:
-        return list(map(three_taps, self.tile, self.window.stride))
+        points = QUIET if self.rounding else SIMPLE
+        return [three_taps(*axis, points) for axis in zip(self.tile, self.window.stride, strict=True)]
+
+    @property
+    def rounding(self) -> Rounding | None:
+        """In integers, each position of each tile is rounded as one row."""
+        if not isinstance(self.arithmetic, Integers):
+            return None
+        return Rounding(self.arithmetic, self.source.shape.channels, 1, self.lanes)
+
+    @property
+    def depth(self) -> int:
+        return self.arithmetic.words(self.source.shape.channels)
+
+    @property
+    def matrix(self) -> int:
+        """Words from one position's weights to the next one's."""
+        return self.arithmetic.matrix_rows(self.depth) * self.panel
 
     @property
     def grid(self) -> tuple[int, int]:
         """Tiles down and across."""
         _, height, width = self.out.shape
         return ceil_div(height, self.patch.height), ceil_div(width, self.patch.width)
+
+    @property
+    def overhang(self) -> tuple[int, int]:
+        """By how many outputs whole tiles exceed the map's height and width."""
+        _, height, width = self.out.shape
+        return -height % self.patch.height, -width % self.patch.width
+
+    def left(self, tile: Index) -> Index:
+        """A tile's first output column. A row's last tile is moved left to fit, so it reads like the rest."""
+        if self.grid[1] == 1:
+            return 0
+        column = tile % self.grid[1] * self.patch.width
+        return least(column, self.out.shape.width - self.patch.width) if self.overhang[1] else column
 
     @property
     def patch(self) -> Shape:
@@ -57,7 +89,7 @@ class Tiling(Convolution):
 
     @property
     def panel_weights(self) -> int:
-        return math.prod(len(axis.g) for axis in self.axes) * self.source.shape.channels * self.panel
+        return math.prod(len(axis.g) for axis in self.axes) * self.matrix
 
     @property
     def multiplied(self) -> int:
@@ -93,7 +125,8 @@ class Tiling(Convolution):
         return ceil_div(self.stacks, self.blocks) * self.stack
 
     # The scratch holds the products as (positions, tiles, panel), and then the inputs as
-    # (chunks, positions, tiles, channels of a chunk).
+    # (chunks, positions, tiles, channels of a chunk). In integers the inputs are rounded rows, and they are
+    # followed by one tile's (positions, channels) as floats, and by the rounding's own room.
 
     @property
     def chunk(self) -> int:
@@ -109,9 +142,16 @@ class Tiling(Convolution):
 
     def input(self, chunk: Index, position: Index, tile: Index) -> Index:
         stride = odd_lines(self.chunk) if self.chunk >= 256 else self.chunk
+        if self.rounding:
+            stride = self.rounding.arithmetic.row_words(self.depth)
         matrix = (chunk * self.positions + position) * odd_lines(self.block * stride)
         return self.product(self.positions, 0) + matrix + tile * stride
 
+    def unrounded(self, position: Index) -> Index:
+        return self.input(self.chunks, 0, 0) + position * odd_lines(self.chunk)
+
     @property
     def scratch(self) -> int:
+        if self.rounding:
+            return known(self.unrounded(self.positions)) + self.rounding.scratch
         return known(self.input(self.chunks, 0, 0))

@@ -1,0 +1,111 @@
+"""The register tile over integers. Inputs and weights carry their own scales, so nothing is calibrated.
+
+    input  = row's scale * (stored input - row's zero)      both are found as the data passes: see `rounding`
+    weight = filter's scale * stored weight                 found when the model is loaded
+
+A row is its words, then its scale and its zero as floats. A matrix is its words, then a row of the filters'
+scales, then a row of the sums of their stored weights, with which the zero is taken out again.
+
+No sum can overflow. Its magnitude is at most the largest stored input times the sum of the magnitudes of a
+filter's stored weights, and `round_weights` chooses scales that keep this under 2^31.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darkpy.graph import Array
+from darkpy.paths.fused.ir.values import Index, Ptr, Vec, known
+from darkpy.paths.fused.kernels.arithmetic.floats import Ahead, Arithmetic
+from darkpy.paths.fused.kernels.base import ceil_div
+
+MOST_SUM = 2**31 - 1
+MOST_VALUES = 1 << 15  # in one sum. Even 255 * 127 each could not overflow, and int16 keeps nine bits a side.
+TINY = 1e-30  # stands in for a range of nothing, so that dividing by a range always gives a finite float
+
+
+@dataclass(frozen=True)
+class Integers(Arithmetic):
+    element = "i32"
+    signed: ClassVar[bool] = True  # whether the instruction takes stored inputs as signed; weights always are
+
+    @property
+    def bits(self) -> int:
+        return 32 // self.per_word
+
+    @property
+    def has_zero(self) -> bool:
+        """Whether a row's range is fitted at both ends. Activations are lopsided, so that gains a bit."""
+        return self.bits == 8
+
+    def reach(self, depth: int) -> int:
+        """How far a stored input may be from the middle of its range.
+
+        In a deep int16 sum, inputs and weights must share 31 bits. This gives both about the same error.
+        """
+        return min(2 ** (self.bits - 1) - 1, math.isqrt(5 * MOST_SUM // (depth * self.per_word)))
+
+    def words(self, channels: int) -> int:
+        return ceil_div(channels, self.per_word)
+
+    def planes(self, channels: int) -> list[int]:
+        """Word j holds channel `start + j` for each of these starts, so packing moves nothing across lanes.
+
+        If the channels do not divide evenly, the last planes overlap. A repeated channel's weight is zero.
+        """
+        words = self.words(channels)
+        return [min(plane * words, channels - words) for plane in range(self.per_word)]
+
+    def row_words(self, depth: int) -> int:
+        return depth + 2
+
+    def matrix_rows(self, depth: int) -> int:
+        return depth + 2
+
+    def pack(self, weights: Array) -> Array:
+        pixels, channels, filters = weights.shape
+        words = self.words(channels)
+        planes = np.empty((self.per_word, pixels, words, filters), np.float32)
+        for i, (plane, start) in enumerate(zip(planes, self.planes(channels), strict=True)):
+            plane[...] = weights[:, start : start + words]
+            plane[:, : i * words - start] = 0
+        stored, scales, sums = self.round_weights(planes.reshape(self.per_word, -1, filters))
+        return np.vstack([stored.view(np.float32), scales, sums])
+
+    def round_weights(self, planes: Array) -> tuple[NDArray[np.int32], Array, Array]:
+        """From (per word, depth, filters) weights: rows of words, and each filter's scale and stored sum."""
+        depth, magnitudes = planes.shape[1], np.abs(planes)
+        scales = np.maximum(magnitudes.max(axis=(0, 1)), TINY) / (2 ** (self.bits - 1) - 1)
+        if self.bits == 16:
+            # Rounding may add half to each magnitude, and summing them in float32 may be off by a little.
+            budget = 0.99 * MOST_SUM / self.reach(depth) - depth
+            scales = np.maximum(scales, magnitudes.sum(axis=(0, 1)) / budget)
+        stored = np.rint(np.multiply(planes, 1 / scales, out=planes), out=planes)
+        return self.as_words(stored), scales, stored.sum(axis=(0, 1))
+
+    def as_words(self, planes: Array) -> NDArray[np.int32]:
+        """Put whole numbers, one from each plane, side by side in words."""
+        parts = np.empty((*planes.shape[1:], self.per_word), f"<i{self.bits // 8}")
+        for i, plane in enumerate(planes):
+            parts[..., i] = plane
+        return parts.view(np.int32)[..., 0]
+
+    def multiply(
+        self, starts: list[Vec], rows: list[Ptr], matrix: Ptr, depth: Index, ahead: Ahead | None
+    ) -> list[list[Vec]]:
+        lanes, panel = starts[0].lanes, len(starts) * starts[0].lanes
+        zeros = [matrix.fn.constant(0, lanes, "i32")] * len(starts)
+        scales = matrix + (self.matrix_rows(known(depth)) - 2) * panel
+        results: list[list[Vec]] = []
+        for row, totals in zip(rows, super().multiply(zeros, rows, matrix, depth, ahead), strict=True):
+            scale, zero = (row + depth).broadcast(lanes), (row + depth + 1).broadcast(lanes)
+            results.append([])
+            for v, (start, total) in enumerate(zip(starts, totals, strict=True)):
+                value = total.to_float()
+                if self.has_zero:
+                    value -= zero * (scales + panel + v * lanes).load(lanes)
+                results[-1].append((value * (scales + v * lanes).load(lanes)).times_plus(scale, start))
+        return results

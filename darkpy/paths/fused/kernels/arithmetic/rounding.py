@@ -1,0 +1,123 @@
+"""The generated code that rounds rows of floats to integers, each row by its own range.
+
+It takes a group of rows through three loops: find each row's extremes lane by lane, reduce those across the
+lanes for a whole vector of rows at a time, and then scale, round and pack each row.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+
+from darkpy.paths.fused.ir.values import Index, Ptr, Vec, least
+from darkpy.paths.fused.ir.vector import Sum
+from darkpy.paths.fused.kernels.arithmetic.integers import TINY, Integers
+from darkpy.paths.fused.kernels.base import ceil_div, power_below, round_up
+
+SIGN = -(2**31)  # a float's sign bit
+WHOLE = 2.0**23  # adding it rounds a float that is not negative, and leaves that integer in the low bits
+GROUP_FLOATS = 4096  # a group's rows are read twice, so they should stay in the first-level cache
+
+# For a row's number: the address of each pixel in the row, with its place in the row.
+Pixels = Callable[[Index], Iterable[tuple[Ptr, Index]]]
+
+
+@dataclass(frozen=True)
+class Rounding:
+    arithmetic: Integers
+    channels: int
+    pixels: int  # in a row: one, or those of a window
+    most_lanes: int
+
+    @property
+    def depth(self) -> int:
+        return self.pixels * self.arithmetic.words(self.channels)
+
+    @property
+    def lanes(self) -> int:
+        return power_below(min(self.most_lanes, self.channels))
+
+    @property
+    def group(self) -> int:
+        """Rows that are rounded together."""
+        return round_up(min(64, ceil_div(GROUP_FLOATS, self.pixels * self.channels)), self.lanes)
+
+    @property
+    def scratch(self) -> int:
+        """Two vectors of extremes for each row of a group, and then four floats for each."""
+        return self.group * (2 * self.lanes + 4)
+
+    def emit(self, count: int, source: Pixels, out: Callable[[Index], Ptr], scratch: Ptr) -> None:
+        fn, lanes = scratch.fn, self.lanes
+        extremes = [scratch + side * self.group * lanes for side in range(1 + self.arithmetic.has_zero)]
+        numbers = [scratch + (2 * lanes + i) * self.group for i in range(4)]
+        for first in (group * self.group for group in fn.long_loop(ceil_div(count, self.group))):
+            rows = least(self.group, count - first)
+            for i in fn.loop(rows):
+                for cells, extreme in zip(extremes, self.extremes(source, first + i, scratch), strict=True):
+                    (cells + i * lanes).store(extreme)
+            for i in (vector * lanes for vector in fn.loop((rows + lanes - 1) // lanes)):
+                sides = [[(at + (i + j) * lanes).load(lanes, "i32") for j in range(lanes)] for at in extremes]
+                for cells, value in zip(numbers, self.scales(*map(largest_of_each, sides)), strict=True):
+                    (cells + i).store(value)
+            for i in fn.loop(rows):
+                self.round_row(source, first + i, out(first + i), *(cells + i for cells in numbers))
+
+    def extremes(self, source: Pixels, row: Index, scratch: Ptr) -> list[Vec]:
+        """In each lane, how far the row goes above and below zero or, if the range has no zero, just how far.
+
+        Floats that are not negative compare as their bits do. As bits, a NaN is larger than any number, so it
+        becomes the row's scale and spoils every sum that it should.
+        """
+        fn, lanes, has_zero = scratch.fn, self.lanes, self.arithmetic.has_zero
+        extremes = [Sum(fn.constant(0, lanes, "i32")) for _ in range(1 + has_zero)]
+        for pixel, _ in source(row):
+            for start in _vectors(pixel, self.channels, lanes, 8):
+                bits = (pixel + start).load(lanes, "i32")
+                sides = [bits, bits ^ SIGN] if has_zero else [bits & ~SIGN]
+                for extreme, side in zip(extremes, sides, strict=True):
+                    extreme.set(fn.maximum(extreme.get(), side))
+        return [extreme.get() for extreme in extremes]
+
+    def scales(self, above: Vec, below: Vec | None = None) -> tuple[Vec, Vec, Vec, Vec]:
+        """For a vector of rows: the factor and the addend that round them, and their scales and zeros."""
+        reach, middle = self.arithmetic.reach(self.depth), 2 ** (self.arithmetic.bits - 1)
+        radius = above.fn.maximum(above * 0.5 + below * 0.5 if below else above, TINY)
+        factor = reach / radius
+        # The zero is a whole number, rounded up so that the lowest input is not stored as less than 0.
+        addend = below.times_plus(factor, 0.5) + WHOLE if below else above.like(WHOLE + middle)
+        return factor, addend, radius * (1 / reach), addend - (WHOLE + middle * self.arithmetic.signed)
+
+    def round_row(self, source: Pixels, row: Index, out: Ptr, *numbers: Ptr) -> None:
+        arithmetic, words = self.arithmetic, self.arithmetic.words(self.channels)
+        lanes, bits = power_below(min(self.most_lanes, words)), arithmetic.bits
+        factor, addend = (number.broadcast(lanes) for number in numbers[:2])
+        signs = sum(1 << top - 1 for top in range(bits, 33, bits))  # flipping these subtracts the middle
+        for pixel, place in source(row):
+            for start in _vectors(pixel, words, lanes, 2):
+                planes = [(pixel + start + plane).load(lanes) for plane in arithmetic.planes(self.channels)]
+                first, *others = (plane.times_plus(factor, addend).view("i32") for plane in planes)
+                shifted = (plane << i * bits for i, plane in enumerate(others, 1))
+                packed = reduce(or_, shifted, first & 2**bits - 1)
+                (out + place * words + start).store(packed ^ signs if arithmetic.signed else packed)
+        for i, number in enumerate(numbers[2:]):
+            (out + self.depth + i).store(number.load(1))
+
+
+def _vectors(pixel: Ptr, length: int, lanes: int, unroll: int) -> Iterable[Index]:
+    """The starts of vectors that cover `length` words, `unroll` in each turn. The last two may overlap."""
+    turns = length // (lanes * unroll)
+    for turn in pixel.fn.loop(turns):
+        yield from [(turn * unroll + i) * lanes for i in range(unroll)]
+    yield from [min(start, length - lanes) for start in range(turns * unroll * lanes, length, lanes)]
+
+
+def largest_of_each(vectors: list[Vec]) -> Vec:
+    """Lane i is the largest lane of vector i, as a float. Each round merges the vectors in pairs."""
+    lanes, fn = len(vectors), vectors[0].fn
+    for step in (1 << i for i in range(lanes.bit_length() - 1)):
+        # Lanes with this bit clear take the first vector's pair, and those with it set take the second's.
+        own = [lane + lanes * bool(lane & step) for lane in range(lanes)]
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [fn.maximum(a.pick(own, b), a.pick([lane ^ step for lane in own], b)) for a, b in pairs]
+    return vectors[0].view("float")
