@@ -11,6 +11,7 @@ from darkpy.errors import DarkpyError, explained, suggest
 from darkpy.graph import Array, Arrays, Graph, Softmax
 from darkpy.limits import count, fraction
 from darkpy.paths import default_path, open_path
+from darkpy.paths.engine import Precision
 from darkpy.system import usable_cpus
 from darkpy.vision import resize, tiles
 from darkpy.vision.decode import candidates, refuse_overflow
@@ -31,22 +32,24 @@ class Model:
         names: Sequence[str] | None = None,
         path: str | None = None,
         threads: int | None = None,
+        precision: Precision = "float32",
     ) -> None:
         self.graph, self.arrays, self.names = graph, arrays, names
-        self.path = path or default_path()
+        self.path, self.precision = path or default_path(), precision
         cores = min(usable_cpus(), limits.THREADS.most)
         self.threads = cores if threads is None else count("threads", threads)
         limits.THREADS.check(self.threads, "threads")
-        self._asked = path, threads
+        self._asked = path, threads, precision
         with explained("loading the model"):
-            self.engine = open_path(self.path, graph, arrays, self.threads)
+            self.engine = open_path(self.path, graph, arrays, self.threads, precision)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Compiled code suits only one processor, so the process that unpickles a model builds it again.
         return Model, (self.graph, self.arrays, self.names, *self._asked)
 
     def __repr__(self) -> str:
-        return f"<darkpy.Model {self.graph.input}, {self.graph.classes} classes, {self.path} path>"
+        how = f"{self.path} path" + f", {self.precision}" * (self.precision != "float32")
+        return f"<darkpy.Model {self.graph.input}, {self.graph.classes} classes, {how}>"
 
     @property
     def size(self) -> Size:

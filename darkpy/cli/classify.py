@@ -10,7 +10,7 @@ import click
 
 import darkpy
 from darkpy.cli.help import examples
-from darkpy.cli.options import file_options, format_option, path_option, threads_option
+from darkpy.cli.options import file_options, format_option, path_options, threads_option
 from darkpy.cli.progress import Progress
 from darkpy.cli.table import table
 from darkpy.cli.text import title
@@ -43,7 +43,7 @@ FORMATS = {"text": as_text, "json": as_json}
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @file_options("A classifier: its .cfg or .weights file, a converted .npz or .safetensors file, or a folder.")
 @threads_option
-@path_option
+@path_options
 @click.option(
     "--top", type=click.IntRange(1), default=5, metavar="N", help="How many classes to list.  [default: 5]"
 )

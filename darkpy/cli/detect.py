@@ -12,7 +12,7 @@ import click
 
 import darkpy
 from darkpy.cli.help import examples
-from darkpy.cli.options import detect_options, model_options, path_option
+from darkpy.cli.options import detect_options, model_options, path_options
 from darkpy.cli.outputs import prepare, remaining, write
 from darkpy.cli.process import disable_huge_pages
 from darkpy.cli.progress import Progress
@@ -42,7 +42,7 @@ folder_option = partial(click.option, type=as_path, metavar="DIR")
 )
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @model_options
-@path_option
+@path_options
 @detect_options(0.25)
 @click.option("--agnostic-nms", is_flag=True, help="Let boxes of different classes suppress each other.")
 @click.option("--classes", multiple=True, metavar="A,B", help="Keep only these class names or numbers.")

@@ -9,7 +9,7 @@ import click
 
 import darkpy
 from darkpy.cli.help import examples
-from darkpy.cli.options import detect_options, format_option, model_options, path_option
+from darkpy.cli.options import detect_options, format_option, model_options, path_options
 from darkpy.cli.table import table
 from darkpy.errors import explained
 from darkpy.evaluation.curves import Counts, Curve
@@ -45,7 +45,7 @@ class Scores(NamedTuple):
     help="The folder of a COCO file's images.  [default: the file's own folder]",
 )
 @model_options
-@path_option
+@path_options
 @detect_options(THRESHOLD)
 @click.option(
     "--iou",

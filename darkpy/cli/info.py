@@ -8,19 +8,29 @@ import click
 
 from darkpy.cli.help import examples
 from darkpy.cli.messages import report
-from darkpy.cli.options import file_options, format_option
+from darkpy.cli.options import file_options, format_option, precision_option, threads_option
 from darkpy.cli.table import table
 from darkpy.formats.text import counted
 from darkpy.graph import Conv, Head, Layer, Local, Pool, Product, Route, Shortcut
 from darkpy.loading.inspection import Inspection, inspect_model
+from darkpy.paths.engine import Precision
 from darkpy.vision.resize import Size, method_for
 
 RESIZED = {"stretch": "stretched", "letterbox": "letterboxed", "centre_crop": "cropped"}
 
 
-@click.command(epilog=examples("info yolov4-tiny", "info my.cfg my_best.weights --names obj.names"))
+@click.command(
+    epilog=examples(
+        "info yolov4-tiny", "info my.cfg my_best.weights --names obj.names", "info --plan --precision int8"
+    )
+)
 @click.argument("words", nargs=-1, metavar="[MODEL [WEIGHTS]]")
 @file_options("The same as the MODEL argument, spelt as the other commands take it.")
+@click.option("--plan", "shown", flag_value="plan", help="List the fused path's steps instead of the layers.")
+@click.option("--ir", "shown", flag_value="ir", help="Print the LLVM IR that is generated for those steps.")
+@click.option("--asm", "shown", flag_value="asm", help="Print their assembly code for this processor.")
+@precision_option
+@threads_option
 @format_option
 def info(
     words: tuple[str, ...],
@@ -28,6 +38,9 @@ def info(
     weights: str | None,
     names: str | None,
     size: Size | None,
+    shown: str | None,
+    precision: Precision,
+    threads: int | None,
     form: str,
 ) -> None:
     """List a model's layers, and check that its files belong together.
@@ -40,7 +53,11 @@ def info(
         raise click.UsageError(f"expected a model and its weights at most, not {', '.join(map(repr, given))}")
     model, weights = [*given, None, None][:2]
     found = inspect_model(model, weights, names, size)
-    if form == "json":
+    if shown:
+        from darkpy.cli.plans import show_plan
+
+        show_plan(found, shown, precision, threads, form)
+    elif form == "json":
         click.echo(json.dumps(_record(found)))
     else:
         click.echo(f"{_layer_table(found)}\n\n{_summary(found)}")

@@ -9,6 +9,7 @@ import click
 
 from darkpy import limits
 from darkpy.paths import PATHS
+from darkpy.paths.engine import PRECISIONS
 from darkpy.vision.resize import Size
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -81,6 +82,14 @@ model_options: Callable[[Any], Any] = together(
     ),
     threads_option,
 )
+precision_option = click.option(
+    "--precision",
+    type=click.Choice(PRECISIONS, case_sensitive=False),
+    default="float32",
+    show_default=True,
+    help="How coarsely the fused path may multiply. int16 is faster and gives nearly the same answers;"
+    " int8 is faster still, and moves scores by a few hundredths. Neither needs calibration.",
+)
 path_option = click.option(
     "--path",
     type=click.Choice(PATHS, case_sensitive=False),
@@ -88,6 +97,7 @@ path_option = click.option(
     " is the fastest, im2row needs only NumPy, and im2col follows Darknet step by step."
     "  [default: fused, or im2row without llvmlite]",
 )
+path_options: Callable[[Any], Any] = together(path_option, precision_option)
 format_option = click.option(
     "--format",
     "form",

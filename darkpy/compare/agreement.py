@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from darkpy.graph import Array, Graph
+from darkpy.paths.engine import Precision
 from darkpy.vision.decode import Scored, candidates, decode
 from darkpy.vision.nms import corners, suppress
 
 TOLERANCE = 1e-3  # sums taken in another order, or through Winograd's transforms, stay well below this
+TOLERANCES: dict[Precision, float] = {"float32": TOLERANCE, "int16": 0.02, "int8": 0.4}
 NMS = 0.45
 
 
@@ -42,7 +44,9 @@ def count_detections(graph: Graph, tensors: list[Array], threshold: float) -> in
         return len(suppress(corners(boxes), scores, classes, NMS, graph.heads[-1].nms_exponent))
 
 
-def same_detections(graph: Graph, expected: list[Array], actual: list[Array], threshold: float) -> bool:
+def same_detections(
+    graph: Graph, expected: list[Array], actual: list[Array], threshold: float, tolerance: float = TOLERANCE
+) -> bool:
     """Whether each box that passes the threshold in either run has the same place and scores in the other.
 
     Boxes are paired before the threshold and NMS, because there a rounding error could change which survive.
@@ -50,9 +54,17 @@ def same_detections(graph: Graph, expected: list[Array], actual: list[Array], th
     for a, b in zip(every_slot(graph, expected), every_slot(graph, actual), strict=True):
         passed = (np.maximum(a.scores, b.scores) > threshold).any(axis=1)
         for ours, theirs in zip(a, b, strict=True):
-            if not np.allclose(ours[passed], theirs[passed], TOLERANCE, TOLERANCE):
+            if not np.allclose(ours[passed], theirs[passed], tolerance, tolerance):
                 return False
     return True
+
+
+def score_changes(graph: Graph, expected: list[Array], actual: list[Array], threshold: float) -> Array:
+    """By how much each score moved that is above the threshold in either run."""
+    pairs = zip(every_slot(graph, expected), every_slot(graph, actual), strict=True)
+    return np.concatenate(
+        [abs(a.scores - b.scores)[np.maximum(a.scores, b.scores) > threshold] for a, b in pairs]
+    )
 
 
 def every_slot(graph: Graph, tensors: list[Array]) -> list[Scored]:

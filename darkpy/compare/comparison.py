@@ -1,4 +1,4 @@
-"""Running one network on several paths, to see where the time goes and whether they agree."""
+"""Running one network in several ways, to see where the time goes and whether they agree."""
 
 import math
 import time
@@ -11,7 +11,7 @@ from darkpy.compare import agreement
 from darkpy.errors import DarkpyError, explained
 from darkpy.graph import Array, Arrays, Graph, Layer
 from darkpy.model import Model
-from darkpy.paths.engine import Trace
+from darkpy.paths.engine import Precision, Trace
 from darkpy.vision import resize
 from darkpy.vision.image import Picture, read_pixels
 
@@ -56,10 +56,20 @@ class Run:
     differences: dict[Layer, float] = field(default_factory=dict)
     detections: int | None = None
     same_detections: bool | None = None
+    drift: tuple[float, float] | None = None  # the mean and the largest change of a score
+    precision: Precision = "float32"
+
+    @property
+    def name(self) -> str:
+        return self.path if self.precision == "float32" else self.precision
+
+    @property
+    def tolerance(self) -> float:
+        return agreement.TOLERANCES[self.precision]
 
     @property
     def agrees(self) -> bool:
-        return self.difference <= agreement.TOLERANCE and self.same_detections is not False
+        return self.difference <= self.tolerance and self.same_detections is not False
 
     def kernels(self) -> list[KernelTotals]:
         """The totals of each kernel, slowest first."""
@@ -99,13 +109,13 @@ def network_input(graph: Graph, image: Picture | None) -> Array:
 def compare_paths(
     graph: Graph,
     arrays: Arrays,
-    paths: Sequence[str],
+    ways: Sequence[tuple[str, Precision]],
     x: Array,
     threads: int | None = None,
     threshold: float | None = None,
 ) -> Comparison:
     """Without a threshold, one is chosen that few candidates pass, as suits noise or untrained weights."""
-    models = [Model(graph, arrays, path=path, threads=threads) for path in paths]
+    models = [Model(graph, arrays, None, path, threads, precision) for path, precision in ways]
     with explained("comparing the paths"):
         rounds = [[_take_turn(model, x) for model in models] for _ in range(ROUNDS)]
         runs = [_summary(model, x, turns) for model, *turns in zip(models, *rounds, strict=True)]
@@ -139,7 +149,8 @@ def _summary(model: Model, x: Array, turns: list[Turn]) -> Run:
         for layer, names in traces[0].seconds.items()
     }
     peak = max((turn.peak_gflops for turn in turns if turn.peak_gflops), default=None)
-    return Run(model.path, model.threads, median(totals), steps, traces[0].flops, _memory(model, x), peak)
+    measured = median(totals), steps, traces[0].flops, _memory(model, x), peak
+    return Run(model.path, model.threads, *measured, precision=model.precision)
 
 
 def _memory(model: Model, x: Array) -> int:
@@ -150,7 +161,7 @@ def _memory(model: Model, x: Array) -> int:
     tracemalloc.start()
     try:
         tracemalloc.clear_traces()
-        Model(model.graph, model.arrays, path=model.path, threads=model.threads).engine.forward(x)
+        Model(model.graph, model.arrays, None, model.path, model.threads, model.precision).engine.forward(x)
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -174,7 +185,9 @@ def _check_answers(models: list[Model], runs: list[Run], x: Array, threshold: fl
             run.same_detections = False
         elif threshold is not None:
             run.detections = agreement.count_detections(graph, actual, threshold)
-            run.same_detections = agreement.same_detections(graph, expected, actual, threshold)
+            run.same_detections = agreement.same_detections(graph, expected, actual, threshold, run.tolerance)
+            if len(changes := agreement.score_changes(graph, expected, actual, threshold)):
+                run.drift = float(changes.mean()), float(changes.max())
         if run is not runs[0]:
             model.engine.forward(x, trace := Trace(keep_outputs=True))
             for layer in first.outputs.keys() & trace.outputs.keys():

@@ -16,6 +16,7 @@ from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
 from darkpy.graph import Array, Arrays, Connected, Graph, Head, Layer, Region, Softmax
 from darkpy.model import Model
+from darkpy.paths.engine import Precision
 from darkpy.vision.resize import Size
 
 MODELS_KEPT = 4  # each holds its own packed copy of the weights
@@ -26,9 +27,16 @@ class Net:
     """Made by `readNet` or `readNetFromDarknet`. The blob decides the size and the batch."""
 
     def __init__(
-        self, cfg: Cfg, graph: Graph, arrays: Arrays, path: str | None = None, threads: int | None = None
+        self,
+        cfg: Cfg,
+        graph: Graph,
+        arrays: Arrays,
+        path: str | None = None,
+        threads: int | None = None,
+        precision: Precision = "float32",
     ) -> None:
-        self.cfg, self.graph, self.arrays, self.path, self.threads = cfg, graph, arrays, path, threads
+        self.cfg, self.graph, self.arrays = cfg, graph, arrays
+        self.path, self.threads, self.precision = path, threads, precision
         self._indices = layer_names(graph)
         self._last_parts = {index: name for name, index in self._indices.items()}
         self._ends = [graph.layers.index(layer) for layer in _ends(graph)]
@@ -126,7 +134,7 @@ class Net:
             if graph.heads:
                 raise DarkpyError(f"{graph.layers[-1]} comes after a head, so its output is not available")
         arrays = {new: self.arrays[old] for new, old in pairs if old in self.arrays}
-        return Model(graph, arrays, None, self.path, self.threads)
+        return Model(graph, arrays, None, self.path, self.threads, self.precision)
 
 
 def _ends(graph: Graph) -> Sequence[Layer]:

@@ -13,6 +13,8 @@ from darkpy.formats.cfg import Cfg
 from darkpy.formats.text import refuse_impostor
 from darkpy.formats.weights import parse_weights
 from darkpy.loading.reading import open_model
+from darkpy.paths import check_precision, default_path
+from darkpy.paths.engine import Precision
 from darkpy.system import PathLike, as_path
 
 BUFFERS = (bytes, bytearray, memoryview, np.ndarray)
@@ -28,8 +30,10 @@ def readNetFromDarknet(
     bufferModel: Source = None,
     path: str | None = None,
     threads: int | None = None,
+    precision: Precision = "float32",
 ) -> Net:
-    """Read a cfg and its weights, as two files or two buffers. `path` and `threads` are `darkpy.load`'s."""
+    """Read a cfg and its weights, as two files or two buffers. The last three are as in `darkpy.load`."""
+    check_precision(path or default_path(), precision)  # now, since a Net is built only when it first runs
     source = cfgFile if bufferCfg is None else bufferCfg
     stored = darknetModel if bufferModel is None else bufferModel
     if isinstance(source, BUFFERS) and isinstance(stored, BUFFERS):
@@ -44,7 +48,7 @@ def readNetFromDarknet(
             raise DarkpyError(f"{source}: darkpy.dnn reads only Darknet models; keep cv2.dnn for this one")
         opened = open_model(source, stored or None)
         cfg, graph, weights = opened.cfg, opened.graph, opened.read_weights()
-    return Net(cfg, graph, weights.arrays, path, threads)
+    return Net(cfg, graph, weights.arrays, path, threads, precision)
 
 
 def readNet(
@@ -56,6 +60,7 @@ def readNet(
     bufferConfig: Source = None,
     path: str | None = None,
     threads: int | None = None,
+    precision: Precision = "float32",
 ) -> Net:
     """Read (weights file, cfg file) in either order, or ("darknet", weights buffer, cfg buffer)."""
     if bufferModel is not None:
@@ -64,4 +69,4 @@ def readNet(
         framework, model = model, framework if bufferConfig is None else bufferConfig
     if not isinstance(framework, str | None) or (framework or "darknet").lower() != "darknet":
         raise DarkpyError(f"the framework must be 'darknet', not {framework!r:.40}")
-    return readNetFromDarknet(model, config, path=path, threads=threads)
+    return readNetFromDarknet(model, config, path=path, threads=threads, precision=precision)

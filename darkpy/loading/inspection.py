@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from darkpy.errors import DarkpyError
 from darkpy.formats.weights import Header, read_header
-from darkpy.graph import Graph
+from darkpy.graph import Arrays, Graph
 from darkpy.loading.locate import ModelFiles
 from darkpy.loading.reading import open_model
 from darkpy.system import PathLike, as_path
@@ -18,6 +18,7 @@ class Inspection:
     files: ModelFiles
     graph: Graph
     header: Header | None = None
+    arrays: Arrays | None = None
     names: list[str] | None = None
     problems: list[str] = field(default_factory=list)
 
@@ -62,7 +63,7 @@ def inspect_model(
         with found.noting_problems():
             # The header is read first, because it is worth showing even if the arrays do not fit.
             found.header = opened.archive.weights.header if opened.archive else read_header(files.weights)
-            opened.read_weights()
+            found.arrays = opened.read_weights().arrays
     with found.noting_problems():
         found.names = opened.read_names(names)
     return found

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from darkpy.errors import DarkpyError
 from darkpy.graph import Arrays, Graph
-from darkpy.paths.engine import Engine
+from darkpy.paths.engine import PRECISIONS, Engine, Precision
 
 
 def _im2col() -> type[Engine]:
@@ -36,7 +36,20 @@ def default_path() -> str:
     return "fused" if find_spec("llvmlite") else "im2row"
 
 
-def open_path(name: str, graph: Graph, arrays: Arrays, threads: int) -> Engine:
+def check_precision(path: str, precision: object) -> None:
+    if precision not in PRECISIONS:
+        raise DarkpyError(f"there is no precision {precision!r}; the precisions are {', '.join(PRECISIONS)}")
+    if precision != "float32" and path != "fused":
+        needs = "" if default_path() == "fused" else ", which needs llvmlite"
+        raise DarkpyError(
+            f"the {path} path computes in float32 only; {precision} takes the fused path{needs}"
+        )
+
+
+def open_path(
+    name: str, graph: Graph, arrays: Arrays, threads: int, precision: Precision = "float32"
+) -> Engine:
     if name not in PATHS:
         raise DarkpyError(f"there is no path {name!r}; the paths are {', '.join(PATHS)}")
-    return ENGINES[name]()(graph, arrays, threads)
+    check_precision(name, precision)
+    return ENGINES[name]()(graph, arrays, threads, precision)

@@ -38,8 +38,8 @@ class Trace:
 class Engine(ABC):
     """A graph made ready to run. It may be called from several threads at once."""
 
-    def __init__(self, graph: Graph, arrays: Arrays, threads: int) -> None:
-        self.graph, self.arrays, self.threads = graph, arrays, threads
+    def __init__(self, graph: Graph, arrays: Arrays, threads: int, precision: Precision = "float32") -> None:
+        self.graph, self.arrays, self.threads, self.precision = graph, arrays, threads, precision
 
     @abstractmethod
     def forward(self, x: Array, trace: Trace | None = None) -> list[Array]:

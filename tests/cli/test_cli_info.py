@@ -95,3 +95,24 @@ def test_a_bad_cfg_gives_no_table():
 
 def test_three_files_are_misuse():
     assert "at most" in run("m.cfg", "m.weights", "m.names", status=2).stderr
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_the_plan_has_every_convolution_and_its_precision(precision):
+    pytest.importorskip("llvmlite")
+    arguments = ["info", "yolov4-tiny", "--plan", "--precision", precision]
+    text, record = (CliRunner().invoke(cli, arguments + more).stdout for more in ([], ["--format=json"]))
+    steps = json.loads(record)["steps"]
+    assert {0, 1, 2, 35, 36} <= {number for step in steps for number in step["layers"]}
+    assert all(" + ".join(step["kernels"]) in text for step in steps)
+    used = {each for step in steps for each in step["precisions"]}
+    assert precision != "float32" or used == {"float32"}
+    assert all(each in text for each in used - {"float32"})
+
+
+@pytest.mark.parametrize(("flag", "word"), [("--ir", 'define void @"input_direct'), ("--asm", "lead:")])
+def test_the_generated_code_can_be_read(flag, word, tmp_path):
+    pytest.importorskip("llvmlite")
+    result = CliRunner().invoke(cli, ["info", str(write_model(tmp_path, DETECTOR)), flag])
+    assert result.exit_code == 0
+    assert word in result.stdout

@@ -10,6 +10,7 @@ from PIL import Image
 from darkpy.cli import cli
 from darkpy.compare import agreement, comparison
 from darkpy.convert import convert_model
+from darkpy.paths.engine import PRECISIONS
 from darkpy.paths.im2row import Im2row
 
 BOTH = "-m m.cfg --path im2col im2row"
@@ -112,6 +113,23 @@ def test_the_kernels_account_for_all_the_time_and_arithmetic():
     assert by_kernel == pytest.approx(by_layer)
 
 
+@pytest.mark.parametrize("words", ["a.png --precision float32 int16 int8", "--precision int8 int16 a.png"])
+def test_each_precision_is_judged_by_its_own_tolerance(words):
+    pytest.importorskip("llvmlite")
+    write_model(".", DETECTOR.replace("filters=8", "filters=128"))
+    result = compare(f"{words} -m m.cfg --format json")
+    exact, fine, coarse = runs = json.loads(result.stdout)["paths"]
+    assert result.exit_code == 0
+    assert [(run["path"], run["precision"]) for run in runs] == [("fused", each) for each in PRECISIONS]
+    assert exact["difference"] == 0 <= fine["difference"] <= coarse["difference"] <= coarse["tolerance"]
+    assert exact["tolerance"] < fine["tolerance"] < coarse["tolerance"]
+    rounds = any("int" in kernel["name"] for kernel in coarse["kernels"])
+    assert (coarse["drift"]["largest"] > 0) == rounds
+    text = compare(f"{words} -m m.cfg").stdout
+    assert text.split("\n\n")[1].count(" diff") == 2
+    assert max(map(len, text.splitlines())) <= 120
+
+
 def test_the_peak_is_the_best_of_the_turns(monkeypatch):
     peaks = iter([50.0, 100.0, 70.0])
     monkeypatch.setattr(Im2row, "peak_gflops", lambda self: next(peaks))
@@ -134,6 +152,8 @@ def test_a_kernel_is_credited_with_the_direct_and_the_real_arithmetic():
     [
         ("--path im2col im2rwo", 2, "did you mean 'im2row'"),
         ("--path im2col im2col", 2, "each path once"),
+        ("--precision float32 in8", 2, "did you mean 'int8'"),
+        (f"{BOTH} --precision int8", 1, "the im2col path computes in float32 only"),
         ("a.png b.png", 2, "one image"),
         ("-m yolov4-tiny", 1, "darkpy models yolov4-tiny"),
         (f"{BOTH} gone.png", 1, "gone.png"),

@@ -8,10 +8,14 @@ import pytest
 from helpers import graph_of, net, noise
 
 from darkpy import DarkpyError, Model
+from darkpy.compare.agreement import TOLERANCES, difference
 from darkpy.formats.weights import seeded_weights
 from darkpy.paths import open_path
+from darkpy.paths.engine import PRECISIONS
 from darkpy.paths.fused import target
 from darkpy.paths.fused.kernels.gated import Gated
+from darkpy.paths.fused.plan import choice, steps
+from darkpy.paths.fused.plan.costs import Costs
 from darkpy.vision.decode import decode, objectness_channels
 from darkpy.vision.resize import stretch
 
@@ -83,6 +87,25 @@ def test_all_paths_agree(seed):
             assert np.abs(ours - theirs).max() <= 2e-4 * np.abs(theirs).max() + 1e-6
 
 
+@pytest.mark.parametrize("seed", range(60, 120))
+def test_rounding_wherever_it_can_be_done_changes_little(seed, monkeypatch):
+    """Few of these small layers would gain by integers, so every finer option is made to look slow."""
+    precision, graph = PRECISIONS[1 + seed % 2], random_graph(seed)
+
+    def coarsest(task, groups, terms):
+        options = choice.options(task, groups, terms, Costs())
+        return min(options, key=lambda option: (-PRECISIONS.index(option[1].precision), option[0]))[1]
+
+    monkeypatch.setattr(steps, "choose", coarsest)
+    arrays, x = seeded_weights(graph, seed).arrays, noise(*graph.input)
+    engine = Fused(
+        graph, arrays, 1 + seed % 3, precision, host()._replace(level2=1 << 17 >> seed % 4 // 2 * 7)
+    )
+    engine.forward(np.nan * x)  # which must leave no trace
+    expected = open_path("im2col", graph, arrays, 1).forward(x)
+    assert difference(expected, engine.forward(x)) <= TOLERANCES[precision] / 4
+
+
 @pytest.mark.parametrize(
     "head",
     [
@@ -108,3 +131,17 @@ def test_skipping_rows_before_a_head_loses_no_box(head):
     decoded = (decode(graph.heads[0], each, graph.input, threshold) for each in (skipping, tensor))
     for ours, theirs in zip(*decoded, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_skipping_rows_changes_no_bit_in_any_precision(precision):
+    head = "[conv] filters=90 activation=linear [yolo] num=2 classes=40"
+    graph = graph_of(net((3, 24, 13), f"[conv] filters=128 activation=leaky {head}"))
+    engine = Fused(graph, seeded_weights(graph).arrays, 2, precision)
+    bright = np.random.default_rng(0).integers(0, 256, (24, 13, 3), np.uint8)
+    (whole,), gates = engine.forward_image(bright, SAME_SIZE), objectness_channels(graph.heads[0])
+    highest = whole[gates].max(axis=(0, 2))
+    middle = float(np.median(highest))
+    (skipping,) = engine.forward_image(bright, SAME_SIZE, 1 / (1 + math.exp(-middle)))
+    np.testing.assert_array_equal(skipping[gates], whole[gates])
+    np.testing.assert_array_equal(skipping[:, highest > middle], whole[:, highest > middle])

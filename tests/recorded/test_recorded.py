@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from darkpy.compare.agreement import TOLERANCES
 from darkpy.paths import PATHS
 from recorded import NAMES, Case
 
@@ -38,3 +39,12 @@ def test_darknets_answers(name, path, tmp_path):
     for recorded in case.record["detections"]:
         found = model.detect(case.folder / recorded["image"], threshold=recorded["threshold"])
         assert_same_boxes(found, recorded)
+
+
+@pytest.mark.parametrize("precision", ["int16", "int8"])
+@pytest.mark.parametrize("name", NAMES)
+def test_any_model_runs_in_integers_and_stays_near_darknet(name, precision, tmp_path):
+    pytest.importorskip("llvmlite")
+    case = Case(name)
+    model = case.load(tmp_path, precision=precision)
+    assert case.error(model.forward(case.input())) <= TOLERANCES[precision] / 4

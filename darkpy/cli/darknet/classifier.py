@@ -10,10 +10,11 @@ import darkpy
 from darkpy.cli.darknet.flags import DarknetGroup, data_file
 from darkpy.cli.darknet.images import asked_for, timed
 from darkpy.cli.help import examples
-from darkpy.cli.options import path_option
+from darkpy.cli.options import path_options
 from darkpy.cli.progress import Progress
 from darkpy.formats.names import read_data
 from darkpy.limits import count
+from darkpy.paths.engine import Precision
 from darkpy.pipeline.sources import reported
 
 
@@ -39,12 +40,20 @@ def classifier() -> None:
     metavar="K",
     help="How many classes to list.  [default: `top` in DATA, or 1]",
 )
-@path_option
-def predict(data: Path, cfg: str, weights: str, image: str | None, top: int | None, path: str | None) -> None:
+@path_options
+def predict(
+    data: Path,
+    cfg: str,
+    weights: str,
+    image: str | None,
+    top: int | None,
+    path: str | None,
+    precision: Precision,
+) -> None:
     """Name the likeliest classes of IMAGE, or of each image named on stdin."""
     written = read_data(data).get("top", "1")
     top = top or count(f"{data}: top", int(written) if written.isdecimal() else written)
-    model = darkpy.load(cfg, weights, names=data, path=path)
+    model = darkpy.load(cfg, weights, names=data, path=path, precision=precision)
     model.graph.require("classifier", instead="`detector test`", name=cfg)
     progress = Progress()
     for frame in asked_for(image):

@@ -15,8 +15,9 @@ from darkpy.cli.darknet.flags import DarknetCommand
 from darkpy.cli.darknet.images import asked_for, timed
 from darkpy.cli.darknet.layouts import as_text, shown
 from darkpy.cli.help import examples
-from darkpy.cli.options import fraction_option, path_option, together
+from darkpy.cli.options import fraction_option, path_options, together
 from darkpy.cli.progress import Progress
+from darkpy.paths.engine import Precision
 from darkpy.pipeline.sources import reported
 
 COCO = Path("cfg/coco.data")
@@ -30,7 +31,7 @@ detection_flags: Callable[[Any], Any] = together(
         "-save_labels", "labels", is_flag=True, help="Write a label file for each image that has none."
     ),
     letter_box_flag,
-    path_option,
+    path_options,
 )
 
 
@@ -65,8 +66,9 @@ def run_detector(
     labels: bool,
     letter_box: bool,
     path: str | None,
+    precision: Precision,
 ) -> None:
-    model = load_detector(cfg, weights, names=data, path=path)
+    model = load_detector(cfg, weights, names=data, path=path, precision=precision)
     predict = partial(model.detect, threshold=thresh, letterbox=letter_box or None, clip=False)
     progress, predictions = Progress(), Predictions()
     if out:

@@ -8,7 +8,8 @@ import click
 from darkpy.cli.darknet.detect import detection_flags, letter_box_flag, load_detector, run_detector
 from darkpy.cli.darknet.flags import DarknetGroup, data_file
 from darkpy.cli.help import examples
-from darkpy.cli.options import fraction_option, path_option
+from darkpy.cli.options import fraction_option, path_options
+from darkpy.paths.engine import Precision
 
 
 @click.group(
@@ -56,7 +57,7 @@ def test(**arguments: Any) -> None:
     help="Average the precision at N levels of recall.  [default: 0, for the exact area]",
 )
 @letter_box_flag
-@path_option
+@path_options
 def score(
     data: Path,
     cfg: str,
@@ -66,12 +67,15 @@ def score(
     points: int,
     letter_box: bool,
     path: str | None,
+    precision: Precision,
 ) -> None:
     """Measure mean average precision on the `valid` images of DATA."""
     from darkpy.evaluation.darknet import average_iou, mean_ap
     from darkpy.evaluation.labels import read_examples
 
-    model = load_detector(cfg, weights, names=data, path=path, threads=1)  # one picture per core
+    model = load_detector(
+        cfg, weights, names=data, path=path, precision=precision, threads=1
+    )  # one picture per core
     examples = read_examples(data, model.graph.classes)
     result = mean_ap(model, examples, iou_thresh, points, letterbox=letter_box or None)
 

@@ -39,10 +39,10 @@ class Fused(Engine):
         precision: Precision = "float32",
         target: Target | None = None,
     ) -> None:
-        super().__init__(graph, arrays, threads)
+        super().__init__(graph, arrays, threads, precision)
         self.target = target or host()
         self.plan = plan(graph, self.target, threads, precision, layers_with_outliers(graph, arrays))
-        self.code = Code([step.kernel for step in self.plan.steps if step.kernel], self.target)
+        self.code = Code(self.plan.kernels, self.target)
         self.packed = self._pack()
         self.in_numpy = [index for index, step in enumerate(self.plan.steps) if not step.kernel]
         self._start_afresh()

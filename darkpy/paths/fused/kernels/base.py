@@ -178,8 +178,6 @@ class Kernel(ABC):
 class Wrapper(Kernel):
     """A kernel made of others, its stages. It has the same units as the last of them."""
 
-    family = "stages"
-
     @property
     def name(self) -> str:
         first, *others = self.stages

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from darkpy.graph import Graph, Layer, Region, Yolo
 from darkpy.paths.engine import Precision
-from darkpy.paths.fused.kernels.base import LINE, Layout, round_up
+from darkpy.paths.fused.kernels.base import LINE, Kernel, Layout, round_up
 from darkpy.paths.fused.kernels.border import Bordered
 from darkpy.paths.fused.kernels.direct import Direct
 from darkpy.paths.fused.kernels.gated import Gated
@@ -27,6 +27,10 @@ class Plan(NamedTuple):
     offsets: dict[Buffer, int]  # where each buffer starts in the arena
     arena: int  # its size; like all of these, in floats
     packed_starts: list[int]  # where each step's constants start, and then where they all end
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [step.kernel for step in self.steps if step.kernel]
 
 
 def plan(

@@ -43,7 +43,8 @@ def host() -> Target:
 
 def symbols(kernels: Sequence[Kernel]) -> dict[Kernel, str]:
     """The name of each kernel's function. Equal kernels share one."""
-    return {kernel: f"{kernel.family}{i}" for i, kernel in enumerate(dict.fromkeys(kernels))}
+    distinct = enumerate(dict.fromkeys(kernels))
+    return {kernel: "_".join([*(stage.family for stage in kernel.stages), str(i)]) for i, kernel in distinct}
 
 
 def module_text(kernels: Sequence[Kernel], target: Target) -> str:

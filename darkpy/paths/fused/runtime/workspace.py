@@ -36,7 +36,7 @@ class Workspace:
                         self.table[index, column] = arena + self.offset(tensor)
                     else:
                         self.open.append((index, column, tensor))
-        self.team = Team(code, threads, max(step.kernel.scratch for step in plan.steps if step.kernel))
+        self.team = Team(code, threads, max(kernel.scratch for kernel in plan.kernels))
 
     def bind(self, arrays: Sequence[Bound]) -> None:
         """Point the steps at the caller's arrays, which must outlive the pass."""
