@@ -86,7 +86,7 @@ def detect(
     A SOURCE is an image, a video, a folder, a quoted pattern such as 'photos/*.jpg', or a stream's address.
     The SOURCE - reads more sources from stdin, one per line.
     """
-    loading = {key: options.pop(key) for key in ("model", "weights", "names", "size", "path")}
+    loading = {key: options.pop(key) for key in ("model", "weights", "names", "size", "path", "precision")}
     output = None if str(output) in ("-", "/dev/stdout") else output
     form = form or FORMAT_OF.get(output.suffix.lower() if output else "", "text")
     kinds: list[tuple[type[Folder], Path | None]] = [(Drawings, save), (Crops, crops), (Labels, labels)]
