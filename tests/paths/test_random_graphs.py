@@ -15,7 +15,7 @@ from darkpy.paths.engine import PRECISIONS
 from darkpy.paths.fused import target
 from darkpy.paths.fused.kernels.gated import Gated
 from darkpy.paths.fused.plan import choice, steps
-from darkpy.paths.fused.plan.costs import Costs
+from darkpy.paths.fused.plan.costs import costs_for
 from darkpy.vision.decode import decode, objectness_channels
 from darkpy.vision.resize import stretch
 
@@ -93,7 +93,7 @@ def test_rounding_wherever_it_can_be_done_changes_little(seed, monkeypatch):
     precision, graph = PRECISIONS[1 + seed % 2], random_graph(seed)
 
     def coarsest(task, groups, terms):
-        options = choice.options(task, groups, terms, Costs())
+        options = choice.options(task, groups, terms, costs_for(terms.target))
         return min(options, key=lambda option: (-PRECISIONS.index(option[1].precision), option[0]))[1]
 
     monkeypatch.setattr(steps, "choose", coarsest)

@@ -59,6 +59,10 @@ class Function:
         self._entry.append(f"{name} = alloca {kind}")
         return name
 
+    def vectors(self, count: int, lanes: int) -> Ptr:
+        """Room on the stack for vectors of floats. If only unrolled code uses it, they stay in registers."""
+        return Ptr(self, self.slot(f"[{count} x <{lanes} x float>]"))
+
     def constant(self, value: float, lanes: int, element: Element = "float") -> Vec:
         return constant(self, value, lanes, element)
 

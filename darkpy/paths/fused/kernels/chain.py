@@ -83,7 +83,7 @@ class Chain(Wrapper):
         for i, (stage, own) in enumerate(producers):
             (first, end), border = wanted[i], replace(self.borders[i], out=stage.out)
             first += follows * greatest(left[i][1] - first, 0)  # skip what the last unit left in the ring
-            for y in (first + row for row in fn.loop(end - first)):
+            for y in (first + row for row in fn.long_loop(end - first)):
                 if any(border.sides):
                     border.emit(own._replace(unit=y + border.sides[0]))
                 with fn.when(y > -1), fn.when(y < stage.out.shape.height):

@@ -126,7 +126,7 @@ class Direct(Convolution):
             rounding.emit(self.out.shape.width * pool, partial(pixels, y), partial(out, y), call.scratch)
 
     def all_panels(self, call: Call) -> None:
-        for panel in call.fn.loop(self.panels):
+        for panel in call.fn.long_loop(self.panels):
             self.row(call, call.unit, panel)
 
     def row(self, call: Call, y: Index, panel: Index) -> None:

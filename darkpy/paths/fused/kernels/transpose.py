@@ -30,8 +30,8 @@ class Transpose(Kernel):
     def emit(self, call: Call) -> None:
         fn, y, (channels, _, width) = call.fn, call.unit, self.out.shape
         side = power_below(min(self.most_lanes, channels, width))
-        for v in fn.loop(ceil_div(channels, side)):
-            for block in fn.loop(ceil_div(width, side)):
+        for v in fn.long_loop(ceil_div(channels, side)):
+            for block in fn.long_loop(ceil_div(width, side)):
                 channel, x = least(v * side, channels - side), least(block * side, width - side)
                 # A vector runs along one axis, and the next vector lies a step along the other.
                 source, out = self.source.at(call.source, y, x, channel), self.out.at(call.out, y, x, channel)

@@ -54,7 +54,13 @@ Option = tuple[float, Convolution]
 
 @lru_cache(maxsize=1024)
 def choose(task: Task, groups: int, terms: Terms) -> Convolution:
-    return min(options(task, groups, terms, costs_for(terms.target)), key=lambda option: option[0])[1]
+    costs = costs_for(terms.target)
+
+    def total(option: Option) -> float:
+        cycles, kernel = option
+        return cycles + costs.holding * kernel.packed / LINE * (kernel.arithmetic is FLOAT32)
+
+    return min(options(task, groups, terms, costs), key=total)[1]
 
 
 def options(task: Task, groups: int, terms: Terms, costs: Costs) -> Iterator[Option]:

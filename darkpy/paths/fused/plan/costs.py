@@ -12,21 +12,22 @@ from darkpy.paths.fused.target import Target
 
 
 class Costs(NamedTuple):
-    latency: float = 4.5  # the least for a turn of a register tile, which waits for the last turn's sums
-    row: float = 0.07  # for each input that a turn loads
-    vector: float = 0.12  # for each vector of weights that a turn loads
-    strain: float = 2.2  # how much dearer those are, once a panel fills the second-level cache
-    result: float = 1.1  # for each sum that leaves the registers
-    from_memory: float = 9.0  # for a line of weights, while the other cores ask too
-    from_level3: float = 2.7
-    transform: float = 2.4  # for each vector that Winograd transforms
-    spill: float = 6.6  # more for a line of those, once the scratch fills the second-level cache
-    transform_weight: float = 1.5  # for each vector of weights that the lean kernel makes
-    pmaddwd: float = 0.73  # for a vector of products; every other instruction takes half a cycle
-    pmaddubsw: float = 0.85
-    rescale: float = 1.0  # for each integer sum that becomes a float again
-    round_vector: float = 1.5  # for each vector of inputs that is rounded
-    round_row: float = 8.0  # for each row's scale
+    latency: float  # the least for a turn of a register tile, which waits for the last turn's sums
+    row: float  # for each input that a turn loads
+    vector: float  # for each vector of weights that a turn loads
+    strain: float  # how much dearer those are, once a panel fills the second-level cache
+    result: float  # for each sum that leaves the registers
+    from_memory: float  # for a line of weights, while the other cores ask too
+    from_level3: float
+    transform: float  # for each vector that Winograd transforms
+    spill: float  # more for a line of those, once the scratch fills the second-level cache
+    transform_weight: float  # for each vector of weights that the lean kernel makes
+    pmaddwd: float  # for a vector of products; every other instruction takes half a cycle
+    pmaddubsw: float
+    rescale: float  # for each integer sum that becomes a float again
+    round_vector: float  # for each vector of inputs that is rounded
+    round_row: float  # for each row's scale
+    holding: float = 0.0  # chosen, not fitted: what it is worth to need one line of float weights less
 
     def tile(self, arithmetic: Arithmetic, rows: int, vectors: int, depth: int, full: float = 0.0) -> float:
         """One register tile, `depth` words deep. Its weights fill this share of the second-level cache."""
@@ -41,5 +42,44 @@ class Costs(NamedTuple):
         return (self.round_row + self.round_vector * vectors) * (arithmetic.per_word > 1)
 
 
+# Fitted on AMD's Zen 3.
+NARROW = Costs(
+    latency=4.4,
+    row=0.42,
+    vector=0.43,
+    strain=1.6,
+    result=1.6,
+    from_memory=22.0,
+    from_level3=12.0,
+    transform=2.3,
+    spill=17.0,
+    transform_weight=2.9,
+    pmaddwd=0.62,
+    pmaddubsw=0.91,
+    rescale=4.0,
+    round_vector=4.1,
+    round_row=3.6,
+    holding=25.0,
+)
+# Fitted on Zen 5, in floats. The last five are estimates from counting instructions.
+WIDE = Costs(
+    latency=4.5,
+    row=0.07,
+    vector=0.12,
+    strain=2.2,
+    result=1.1,
+    from_memory=9.0,
+    from_level3=2.7,
+    transform=2.4,
+    spill=6.6,
+    transform_weight=1.5,
+    pmaddwd=0.73,
+    pmaddubsw=0.85,
+    rescale=2.0,
+    round_vector=2.5,
+    round_row=6.0,
+)
+
+
 def costs_for(target: Target) -> Costs:
-    return Costs()
+    return WIDE if target.lanes == 16 else NARROW

@@ -8,6 +8,7 @@ Each input is broadcast to all lanes, and the lanes run across the filters. Ever
 32 bits. Here a word is one float. In the integer subclasses it holds two or four values.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -69,15 +70,21 @@ class Arithmetic:
         self, sums: list[list[Sum]], rows: list[Ptr], matrix: Ptr, depth: Index, ahead: Ahead | None
     ) -> None:
         """Add the product to sums[row][vector]."""
-        vectors, lanes = len(sums[0]), sums[0][0].lanes
         for k in matrix.fn.loop(depth, unroll=isinstance(depth, int) and depth <= 4):
-            weights = [(matrix + (k * vectors + v) * lanes).load(lanes, self.element) for v in range(vectors)]
             if ahead:
                 ahead.after(k).prefetch(1)
-            for row, totals in zip(rows, sums, strict=True):
-                inputs = (row + k).broadcast(lanes, self.element)
-                for total, weight in zip(totals, weights, strict=True):
-                    total.set(self.add_products(total.get(), inputs, weight))
+            for total, inputs, weights in self.operands(sums, rows, matrix, k):
+                total.set(self.add_products(total.get(), inputs, weights))
+
+    def operands(
+        self, sums: list[list[Sum]], rows: list[Ptr], matrix: Ptr, k: Index
+    ) -> Iterator[tuple[Sum, Vec, Vec]]:
+        """Each sum with its two factors at depth k. Every factor is loaded once, just before its first use."""
+        vectors, lanes = len(sums[0]), sums[0][0].lanes
+        weights = [(matrix + (k * vectors + v) * lanes).load(lanes, self.element) for v in range(vectors)]
+        for row, totals in zip(rows, sums, strict=True):
+            inputs = (row + k).broadcast(lanes, self.element)
+            yield from ((total, inputs, weight) for total, weight in zip(totals, weights, strict=True))
 
 
 FLOAT32 = Arithmetic()

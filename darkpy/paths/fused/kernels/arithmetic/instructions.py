@@ -103,11 +103,6 @@ class Pmaddubsw(Integers):
         rows[:, RUN] = Pmaddwd().as_words(factors)
         return rows.reshape(-1, filters), scales, (eights.sum(axis=(1, 3)) * factors).sum(axis=(0, 1))
 
-    def add_products(self, total: Vec, inputs: Vec, weights: Vec) -> Vec:
-        halves = total.view("i16")
-        pairs = _call(halves, f"x86.{PMADDUBSW[total.lanes]}", inputs.view("i8"), weights.view("i8"))
-        return (halves + pairs).view("i32").fenced()  # regrouped, the sums would not fit the registers
-
     def accumulate(
         self, sums: list[list[Sum]], rows: list[Ptr], matrix: Ptr, depth: Index, ahead: Ahead | None
     ) -> None:
@@ -116,12 +111,22 @@ class Pmaddubsw(Integers):
             weights = matrix + run * ((RUN + 1) * panel)
             if ahead:
                 ahead.after(run * (RUN + 1)).prefetch(RUN + 1)
-            narrow = [[Sum(fn.constant(0, lanes, "i32")) for _ in totals] for totals in sums]
-            super().accumulate(narrow, [row + run * RUN for row in rows], weights, RUN, None)
-            factors = [(weights + RUN * panel + lane).load(lanes, "i32") for lane in range(0, panel, lanes)]
-            for totals, parts in zip(sums, narrow, strict=True):
-                for total, part, factor in zip(totals, parts, factors, strict=True):
-                    total.set(Pmaddwd().add_products(total.get(), part.get(), factor))
+            narrow: dict[Sum, Vec] = {}
+            for k in range(RUN):
+                for total, inputs, weight in self.operands(
+                    sums, [row + run * RUN for row in rows], weights, k
+                ):
+                    like = fn.constant(0, 2 * lanes, "i16")
+                    pairs = _call(like, f"x86.{PMADDUBSW[lanes]}", inputs.view("i8"), weight.view("i8"))
+                    pairs = narrow[total] + pairs if k else pairs
+                    # If LLVM regrouped a + b + c + d in pairs, the sums would no longer fit the registers.
+                    narrow[total] = pairs.fenced() if k == 2 else pairs
+            factors = [
+                (weights + RUN * panel + lane).load(2 * lanes, "i16") for lane in range(0, panel, lanes)
+            ]
+            for totals in sums:
+                for total, factor in zip(totals, factors, strict=True):
+                    total.set(Pmaddwd().add_products(total.get(), narrow[total], factor))
 
 
 def permitted(target: Target, precision: Precision) -> list[Arithmetic]:

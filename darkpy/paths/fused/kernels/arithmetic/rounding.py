@@ -56,7 +56,7 @@ class Rounding:
             for i in fn.loop(rows):
                 for cells, extreme in zip(extremes, self.extremes(source, first + i, scratch), strict=True):
                     (cells + i * lanes).store(extreme)
-            for i in (vector * lanes for vector in fn.loop((rows + lanes - 1) // lanes)):
+            for i in (vector * lanes for vector in fn.long_loop((rows + lanes - 1) // lanes)):
                 sides = [[(at + (i + j) * lanes).load(lanes, "i32") for j in range(lanes)] for at in extremes]
                 for cells, value in zip(numbers, self.scales(*map(largest_of_each, sides)), strict=True):
                     (cells + i).store(value)

@@ -22,6 +22,11 @@ from darkpy.paths.fused.kernels.winograd.transform import gather, spread
 class Winograd(Tiling):
     """Packed weights are one matrix for each (panel, position). At stride 2, some positions share one."""
 
+    @property
+    def unrolled(self) -> bool:
+        """AVX-512's registers hold most of a tile. Elsewhere loops are as fast, and compile sooner."""
+        return self.lanes == 16
+
     def pack_panel(self, taps: Array, first: int, out: Array) -> None:
         both = np.kron(*(np.array(axis.g) for axis in self.axes)).astype(np.float32)
         if not self.rounding:
@@ -57,22 +62,26 @@ class Winograd(Tiling):
             scratch + self.unrounded(self.positions),
         )
 
-    def transform_input(self, call: Call, tile: Index, out: Callable[[Index, int], Ptr]) -> None:
-        """`out` gives the address for a chunk and a position."""
-        down, across = self.axes
-        _, height, width = self.window.padded(self.source.shape)
+    def transform_input(self, call: Call, tile: Index, out: Callable[[Index, Index], Ptr]) -> None:
+        """Down each column of the tile, then along each row. `out` gives a chunk's address for a position."""
+        fn, (down, across), lanes = call.fn, self.axes, self.lanes
+        (_, height, width), (above, _, before, _) = self.window.padded(self.source.shape), self.window.padding
         top = tile // self.grid[1] * (self.tile[0] * self.window.stride[0])
         left = self.left(tile) * (self.finish.pool * self.window.stride[1])
-        ys = _clamped(top, len(down.b[0]), height, self.overhang[0])
-        xs = _clamped(left, len(across.b[0]), width, self.grid[1] == 1)
-        above, _, before, _ = self.window.padding
-        for v in call.fn.long_loop(ceil_div(self.source.shape.channels, self.lanes)):
-            channel = v * self.lanes
-            cells = [[self.source.at(call.source, y - above, x - before, channel) for x in xs] for y in ys]
-            rows = [spread(across.b, [cell.load(self.lanes) for cell in row]) for row in cells]
+        # A tile that overhangs reads the last row or column again, for outputs that are dropped.
+        ys = [_clamped(top + i, height, self.overhang[0] > 0) for i in range(len(down.b[0]))]
+        n = len(across.b[0])
+        halfway = fn.vectors(len(down.b) * n, lanes)
+        for channel in (v * lanes for v in fn.long_loop(ceil_div(self.source.shape.channels, lanes))):
+            for j in fn.loop(n, self.unrolled):
+                x = _clamped(left + j, width, self.grid[1] == 1) - before
+                column = [self.source.at(call.source, y - above, x, channel).load(lanes) for y in ys]
+                for i, value in enumerate(spread(down.b, column)):
+                    (halfway + (i * n + j) * lanes).store(value)
             chunk, lane = (channel // self.chunk, channel % self.chunk) if self.chunks > 1 else (0, channel)
-            for j, column in enumerate(zip(*rows, strict=True)):
-                for i, value in enumerate(spread(down.b, list(column))):
+            for i in fn.loop(len(down.b), self.unrolled):
+                row = [(halfway + (i * n + j) * lanes).load(lanes) for j in range(n)]
+                for j, value in enumerate(spread(across.b, row)):
                     (out(chunk, i * len(across.b) + j) + lane).store(value)
 
     def fetch_ahead(self, call: Call, position: Index) -> None:
@@ -132,26 +141,30 @@ class Winograd(Tiling):
                 yield scratch + self.product(position, tile) + v * self.lanes, total
 
     def transform_output(self, call: Call, tile: Index, panel: Index, products: Ptr) -> None:
-        (down, across), pool, (_, height, width) = self.axes, self.finish.pool, self.out.shape
-        _, high, wide = self.patch
-        ys = _clamped(tile // self.grid[1] * high, high, height, self.overhang[0])
+        """Outputs that are not wanted land on the nearest one that is, so that one is always written later."""
+        fn, (down, across), lanes, pool = call.fn, self.axes, self.lanes, self.finish.pool
+        (_, height, width), (_, high, wide), n = self.out.shape, self.patch, len(across.b)
         xs = [self.left(tile) + j for j in range(min(wide, width))]
         if self.grid[1] > 1:  # a tile that was moved left must not write to its neighbour's columns
             xs[: self.overhang[1]] = (greatest(x, tile % self.grid[1] * wide) for x in xs[: self.overhang[1]])
-        left = ceil_div(self.filters, self.lanes) - panel * self.vectors  # the last panel may end early
-        for v in call.fn.long_loop(least(self.vectors, left)):
-            channel, n = panel * self.panel + v * self.lanes, len(across.b)
-            cells = [products + self.product(p, 0) + v * self.lanes for p in range(self.positions)]
-            columns = [gather(down.a, [cell.load(self.lanes) for cell in cells[j::n]]) for j in range(n)]
-            bias = self.bias(call, channel)
-            # Outputs that are not wanted land on the nearest one that is, so that one must be written later.
-            for i in reversed(range(high)):
-                rows = [gather(across.a, [column[i * pool + k] for column in columns]) for k in range(pool)]
+        halfway = fn.vectors(self.tile[0] * n, lanes)
+        left = ceil_div(self.filters, lanes) - panel * self.vectors  # the last panel may end early
+        for lane in (v * lanes for v in fn.long_loop(least(self.vectors, left))):
+            for j in fn.loop(n, self.unrolled):
+                column = [
+                    (products + self.product(i * n + j, 0) + lane).load(lanes) for i in range(len(down.b))
+                ]
+                for i, value in enumerate(gather(down.a, column)):
+                    (halfway + (i * n + j) * lanes).store(value)
+            bias = self.bias(call, channel := panel * self.panel + lane)
+            for i in (high - 1 - back for back in fn.loop(high, self.unrolled)):
+                y = _clamped(tile // self.grid[1] * high + i, height, self.overhang[0] > 0)
+                starts = (halfway + (i * pool + k) * (n * lanes) for k in range(pool))
+                rows = [gather(across.a, [(at + j * lanes).load(lanes) for j in range(n)]) for at in starts]
                 for j, x in enumerate(xs):
                     sums = [total + bias for row in rows for total in row[j * pool :][:pool]]
-                    self.write(call, sums, ys[i], x, channel)
+                    self.write(call, sums, y, x, channel)
 
 
-def _clamped(first: Index, count: int, end: int, needed: int) -> list[Index]:
-    """`count` rows or columns from `first` on. Those past the end of the map are its last one again."""
-    return [least(first + i, end - 1) if needed else first + i for i in range(count)]
+def _clamped(index: Index, end: int, needed: bool) -> Index:
+    return least(index, end - 1) if needed else index
