@@ -20,13 +20,15 @@ def show_plan(found: Inspection, shown: str, precision: Precision, threads: int 
         raise DarkpyError(f"--{shown} is about the fused path, which needs llvmlite")
     if shown != "plan" and form == "json":
         raise click.UsageError(f"--{shown} prints code, which has no JSON form")
-    from darkpy.paths.fused.runtime.compiler import assembly, host, module_text
+    from darkpy.paths.fused.runtime.compiler import assembly, host, modules
 
     target, threads = host(), threads or usable_cpus()
     exact = layers_with_outliers(found.graph, found.arrays) if found.arrays else set()
     made = plan(found.graph, target, threads, precision, exact)
     if shown != "plan":
-        click.echo((module_text if shown == "ir" else assembly)(made.kernels, target))
+        click.echo(
+            "\n".join(modules(made.kernels, target)) if shown == "ir" else assembly(made.kernels, target)
+        )
         return
 
     steps, arena, constants = listing(made), 4 * made.arena, 4 * made.packed_starts[-1]

@@ -50,10 +50,21 @@ class Fused(Engine):
     def _pack(self) -> Array:
         """Every kernel's constants, one after another in the order that a pass reads them."""
         packed = memory.zeros(self.plan.packed_starts[-1])
-        with blas_threads(1):
-            for step, start in zip(self.plan.steps, self.plan.packed_starts, strict=False):
-                if step.kernel:
+
+        def pack(step: Step, start: int) -> None:
+            if step.kernel:
+                with np.errstate(all="ignore"):  # weights that overflow show in the outputs
                     step.kernel.pack(step.layers, self.arrays, packed[start : start + step.kernel.packed])
+
+        with blas_threads(1):
+            work = self.plan.steps, self.plan.packed_starts
+            if self.threads == 1 or self.precision == "float32":
+                list(map(pack, *work))
+            else:  # rounding takes a while, and NumPy lets threads run side by side
+                from concurrent.futures import ThreadPoolExecutor
+
+                with ThreadPoolExecutor(min(self.threads, 4)) as pool:
+                    list(pool.map(pack, *work))
         return packed
 
     def _start_afresh(self) -> None:

@@ -27,7 +27,7 @@ from darkpy.paths.fused.target import describe
 from darkpy.system import usable_cpus
 
 pytest.importorskip("llvmlite")
-from darkpy.paths.fused.runtime.compiler import object_file
+from darkpy.paths.fused.runtime.compiler import object_files
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals or file modes")
 EVERY_KERNEL = net(
@@ -218,7 +218,7 @@ def test_the_default_threads_respect_quota_and_affinity(tmp_path, monkeypatch, f
 )
 def test_kernels_assemble_for_other_processors(triple, cpu, features, machine):
     other = describe(triple, cpu, features)
-    code = object_file([step.kernel for step in plan(graph_of(EVERY_KERNEL), other, 2).steps], other)
+    *_, code = object_files(plan(graph_of(EVERY_KERNEL), other, 2).kernels, other)
     assert code[:4] == b"\x7fELF"
     assert code[18] == machine
 

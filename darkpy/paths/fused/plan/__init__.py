@@ -20,6 +20,8 @@ from darkpy.paths.fused.plan.storage import Buffer, View, allot, place
 from darkpy.paths.fused.target import Target
 from darkpy.vision.decode import objectness_channels
 
+LARGE = 25_000_000  # parameters
+
 
 class Plan(NamedTuple):
     steps: list[Step]
@@ -42,9 +44,10 @@ def plan(
     for index, layer in enumerate(graph.outputs, FIRST_OUTPUT):
         wanted[layer].append(index)
 
+    frugal = sum(layer.parameters for layer in graph.layers) > LARGE
     steps: list[Step] = []
     for operation in work:
-        terms = Terms(target, threads, precision, operation.layer in exact)
+        terms = Terms(target, threads, precision, frugal, operation.layer in exact)
         if own := list(steps_for(operation, views, terms)):
             steps += [*own[:-1], own[-1]._replace(gives=operation.result)]
         for index in wanted[operation.result]:

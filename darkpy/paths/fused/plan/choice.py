@@ -46,6 +46,7 @@ class Terms(NamedTuple):
     target: Target
     threads: int
     precision: Precision = "float32"  # the coarsest that is permitted
+    frugal: bool = False  # for a large model, whose packed weights would take gigabytes if only speed counted
     exact: bool = False  # for a layer that must run directly and in floats
 
 
@@ -58,7 +59,7 @@ def choose(task: Task, groups: int, terms: Terms) -> Convolution:
 
     def total(option: Option) -> float:
         cycles, kernel = option
-        return cycles + costs.holding * kernel.packed / LINE * (kernel.arithmetic is FLOAT32)
+        return cycles + terms.frugal * costs.holding * kernel.packed / LINE
 
     return min(options(task, groups, terms, costs), key=total)[1]
 
@@ -160,8 +161,8 @@ def _winograd(
             multiplying = products * costs.tile(arithmetic, stack, vectors, depth)
             cost = math.hypot(multiplying, lines * fetching) + moving
             yield cost * uneven, Winograd(*task, tile, vectors, stack, blocks, arithmetic=arithmetic)
-            if heavy and blocks == 1 and arithmetic is FLOAT32:
-                making = costs.transform_weight * lines * LINE / task.lanes
+            if heavy and arithmetic is FLOAT32:
+                making = blocks * costs.transform_weight * lines * LINE / task.lanes
                 multiplying = products * ceil_div(depth, LINE) * costs.tile(arithmetic, stack, vectors, LINE)
                 plain_lines = 9 * depth * outputs * task.lanes / LINE
                 cost = math.hypot(multiplying + making, plain_lines * fetching) + moving

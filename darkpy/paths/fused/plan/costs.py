@@ -27,7 +27,7 @@ class Costs(NamedTuple):
     rescale: float  # for each integer sum that becomes a float again
     round_vector: float  # for each vector of inputs that is rounded
     round_row: float  # for each row's scale
-    holding: float = 0.0  # chosen, not fitted: what it is worth to need one line of float weights less
+    holding: float = 0.0  # chosen, not fitted: what a large model would pay for a line less of weights
 
     def tile(self, arithmetic: Arithmetic, rows: int, vectors: int, depth: int, full: float = 0.0) -> float:
         """One register tile, `depth` words deep. Its weights fill this share of the second-level cache."""
@@ -59,7 +59,7 @@ NARROW = Costs(
     rescale=4.0,
     round_vector=4.1,
     round_row=3.6,
-    holding=25.0,
+    holding=55.0,
 )
 # Fitted on Zen 5, in floats. The last five are estimates from counting instructions.
 WIDE = Costs(

@@ -1,22 +1,25 @@
 """Kernels to machine code through LLVM, and machine code to addresses that can be called."""
 
 import logging
+import marshal
 import os
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
 
+from darkpy.paths.fused.ir.vector import Function
 from darkpy.paths.fused.kernels.base import Kernel
 from darkpy.paths.fused.runtime import cache as disk
 from darkpy.paths.fused.runtime import scheduler
 from darkpy.paths.fused.target import Target, describe
 
 log = logging.getLogger("darkpy")
+KERNELS_IN_MODULE = 8
 
 # A child that was forked while another thread was inside LLVM would find it locked for ever. So every use of
 # LLVM holds this lock, and a fork waits for it.
@@ -47,22 +50,29 @@ def symbols(kernels: Sequence[Kernel]) -> dict[Kernel, str]:
     return {kernel: "_".join([*(stage.family for stage in kernel.stages), str(i)]) for i, kernel in distinct}
 
 
-def module_text(kernels: Sequence[Kernel], target: Target) -> str:
-    """The LLVM IR of the kernels and the scheduler."""
-    functions = [kernel.function(symbol) for kernel, symbol in symbols(kernels).items()]
-    functions += scheduler.functions(target)
-    declarations = sorted({line for function in functions for line in function.declarations})
-    return "\n".join([*declarations, *map(str, functions)])
+def modules(kernels: Sequence[Kernel], target: Target) -> Iterator[str]:
+    """The LLVM IR of the scheduler, and of the kernels a few at a time, so that LLVM needs little memory."""
+    yield _text(scheduler.functions(target))
+    named = list(symbols(kernels).items())
+    for start in range(0, len(named), KERNELS_IN_MODULE):
+        yield _text([kernel.function(symbol) for kernel, symbol in named[start : start + KERNELS_IN_MODULE]])
 
 
-def object_file(kernels: Sequence[Kernel], target: Target) -> bytes:
+def object_files(kernels: Sequence[Kernel], target: Target) -> list[bytes]:
     with _in_llvm:
-        return bytes(_machine(target).emit_object(_module(kernels, target)))
+        machine = _machine(target)
+        return [machine.emit_object(_parsed(text, machine)) for text in modules(kernels, target)]
 
 
 def assembly(kernels: Sequence[Kernel], target: Target) -> str:
     with _in_llvm:
-        return str(_machine(target).emit_assembly(_module(kernels, target)))
+        machine = _machine(target)
+        return "\n".join(machine.emit_assembly(_parsed(text, machine)) for text in modules(kernels, target))
+
+
+def _text(functions: list[Function]) -> str:
+    declarations = sorted({line for function in functions for line in function.declarations})
+    return "\n".join([*declarations, *map(str, functions)])
 
 
 def _machine(target: Target) -> Any:
@@ -72,10 +82,10 @@ def _machine(target: Target) -> Any:
     return family.create_target_machine(target.cpu, target.features, opt=2, jit=True)
 
 
-def _module(kernels: Sequence[Kernel], target: Target) -> Any:
-    module, machine = llvm.parse_assembly(module_text(kernels, target)), _machine(target)
+def _parsed(text: str, machine: Any) -> Any:
+    module = llvm.parse_assembly(text)
     module.verify()
-    module.triple, module.data_layout = target.triple, str(machine.target_data)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
     # The kernels are written as they should run. They need only their variables put in registers.
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
@@ -92,12 +102,13 @@ class Code:
         key = disk.key(repr((named, target, llvm.llvm_version_info)))
         if (code := disk.read(key)) is None:
             log.info("Compiling kernels for this processor. Later runs reuse them.")
-            code = object_file(kernels, target)
+            code = marshal.dumps(object_files(kernels, target))
             disk.write(key, code)
         with _in_llvm:
             _retired.clear()
             engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target))
-            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            for file in marshal.loads(code):
+                engine.add_object_file(llvm.ObjectFileRef.from_data(file))
             engine.finalize_object()
             address = engine.get_function_address
             self.kernels: dict[Kernel, int] = {kernel: address(symbol) for kernel, symbol in named.items()}

@@ -85,23 +85,24 @@ class Pmaddubsw(Integers):
     def matrix_rows(self, depth: int) -> int:
         return super().matrix_rows(ceil_div(depth, RUN) * (RUN + 1))
 
-    def round_weights(self, planes: Array) -> tuple[NDArray[np.int32], Array, Array]:
+    def round_weights(self, planes: Array, out: NDArray[np.int32]) -> tuple[Array, Array]:
         _, depth, filters = planes.shape
         runs = ceil_div(depth, RUN)
         if depth % RUN:
             planes = np.pad(planes, [(0, 0), (0, runs * RUN - depth), (0, 0)])
         eights = planes.reshape(2, 2, runs, RUN, filters)  # half of the word, byte of that half, run, word
-        larger_side = (np.abs(eights).sum(axis=(1, 3)) + np.abs(eights.sum(axis=(1, 3)))) / 2
+        magnitudes = sum(np.abs(eights[:, byte, :, word]) for byte in range(2) for word in range(RUN))
+        larger_side = (magnitudes + np.abs(eights.sum(axis=(1, 3)))) / 2
         steps = larger_side / (MOST_RUN - RUN)  # rounding may add half to each of the eight
         most_factor = min(2**15 - 1, MOST_SUM // (255 * MOST_RUN * 2 * runs))
         scales = np.maximum(steps.max(axis=(0, 1)), TINY) / most_factor
         factors = np.ceil(steps / scales).clip(1, most_factor)
         np.rint(np.multiply(eights, (1 / (factors * scales))[:, None, :, None], out=eights), out=eights)
 
-        rows = np.empty((runs, RUN + 1, filters), np.int32)
-        rows[:, :RUN] = self.as_words(eights.reshape(4, runs, RUN, filters))
-        rows[:, RUN] = Pmaddwd().as_words(factors)
-        return rows.reshape(-1, filters), scales, (eights.sum(axis=(1, 3)) * factors).sum(axis=(0, 1))
+        rows = out.reshape(runs, RUN + 1, filters)
+        self.store(eights.reshape(4, runs, RUN, filters), rows[:, :RUN])
+        Pmaddwd().store(factors, rows[:, RUN])
+        return scales, (eights.sum(axis=(1, 3)) * factors).sum(axis=(0, 1))
 
     def accumulate(
         self, sums: list[list[Sum]], rows: list[Ptr], matrix: Ptr, depth: Index, ahead: Ahead | None

@@ -66,32 +66,37 @@ class Integers(Arithmetic):
         return depth + 2
 
     def pack(self, weights: Array) -> Array:
+        """`weights` is overwritten, since fresh memory would take longer than the arithmetic."""
         pixels, channels, filters = weights.shape
         words = self.words(channels)
-        planes = np.empty((self.per_word, pixels, words, filters), np.float32)
-        for i, (plane, start) in enumerate(zip(planes, self.planes(channels), strict=True)):
-            plane[...] = weights[:, start : start + words]
-            plane[:, : i * words - start] = 0
-        stored, scales, sums = self.round_weights(planes.reshape(self.per_word, -1, filters))
-        return np.vstack([stored.view(np.float32), scales, sums])
+        if channels % self.per_word:
+            wanted = np.add.outer(self.planes(channels), np.arange(words)).ravel()
+            first_time = np.isin(range(len(wanted)), np.unique(wanted, return_index=True)[1])
+            weights = weights[:, wanted] * first_time[:, None]
+        planes = weights.reshape(pixels, self.per_word, words, filters).swapaxes(0, 1)
+        matrix = np.empty((self.matrix_rows(pixels * words), filters), np.float32)
+        stored = matrix[:-2].view(np.int32)
+        matrix[-2:] = self.round_weights(planes.reshape(self.per_word, -1, filters), stored)
+        return matrix
 
-    def round_weights(self, planes: Array) -> tuple[NDArray[np.int32], Array, Array]:
-        """From (per word, depth, filters) weights: rows of words, and each filter's scale and stored sum."""
-        depth, magnitudes = planes.shape[1], np.abs(planes)
-        scales = np.maximum(magnitudes.max(axis=(0, 1)), TINY) / (2 ** (self.bits - 1) - 1)
+    def round_weights(self, planes: Array, out: NDArray[np.int32]) -> tuple[Array, Array]:
+        """Round (per word, depth, filters) weights into rows of words. Gives each filter's scale and sum."""
+        depth, largest = planes.shape[1], np.maximum(planes.max(axis=(0, 1)), -planes.min(axis=(0, 1)))
+        scales = np.maximum(largest, TINY) / (2 ** (self.bits - 1) - 1)
         if self.bits == 16:
             # Rounding may add half to each magnitude, and summing them in float32 may be off by a little.
             budget = 0.99 * MOST_SUM / self.reach(depth) - depth
-            scales = np.maximum(scales, magnitudes.sum(axis=(0, 1)) / budget)
-        stored = np.rint(np.multiply(planes, 1 / scales, out=planes), out=planes)
-        return self.as_words(stored), scales, stored.sum(axis=(0, 1))
+            scales = np.maximum(
+                scales, sum(np.abs(plane, out=out.view(np.float32)).sum(axis=0) for plane in planes) / budget
+            )
+        np.rint(np.multiply(planes, 1 / scales, out=planes), out=planes)
+        self.store(planes, out)
+        return scales, planes.sum(axis=(0, 1))
 
-    def as_words(self, planes: Array) -> NDArray[np.int32]:
+    def store(self, planes: Array, out: NDArray[np.int32]) -> None:
         """Put whole numbers, one from each plane, side by side in words."""
-        parts = np.empty((*planes.shape[1:], self.per_word), f"<i{self.bits // 8}")
         for i, plane in enumerate(planes):
-            parts[..., i] = plane
-        return parts.view(np.int32)[..., 0]
+            out.view(f"<i{self.bits // 8}")[..., i :: self.per_word] = plane
 
     def multiply(
         self, starts: list[Vec], rows: list[Ptr], matrix: Ptr, depth: Index, ahead: Ahead | None

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from darkpy.graph import Array
+
 Matrix = list[list[float]]
 
 # The points come in opposite pairs, which share half of their sums, with infinity and perhaps zero. These are
@@ -69,6 +71,12 @@ def three_taps(outputs: int, stride: int, points: Points = SIMPLE) -> Algorithm:
     even = [[0.0 if j % 2 else row[j // 2] for j in inputs] for row in outer.b]
     odd = [[float(j == 2 * i + 1) for j in inputs] for i in range(outputs)]
     return Algorithm(a, g, even + odd)
+
+
+@cache
+def weight_transform(tile: tuple[int, int], stride: int, points: Points) -> Array:
+    """G along both axes at once, as a (transformed weights, 9) matrix."""
+    return np.kron(*(np.array(three_taps(side, stride, points).g) for side in tile)).astype(np.float32)
 
 
 @cache

@@ -14,6 +14,7 @@ from darkpy.graph import Array, Shape
 from darkpy.paths.fused.ir.values import Index, Ptr, Vec, greatest, least
 from darkpy.paths.fused.kernels.arithmetic.floats import Ahead
 from darkpy.paths.fused.kernels.base import FAR, LINE, Call, Layout, ceil_div
+from darkpy.paths.fused.kernels.winograd.cook_toom import weight_transform
 from darkpy.paths.fused.kernels.winograd.tiling import Tiling
 from darkpy.paths.fused.kernels.winograd.transform import gather, spread
 
@@ -28,7 +29,7 @@ class Winograd(Tiling):
         return self.lanes == 16
 
     def pack_panel(self, taps: Array, first: int, out: Array) -> None:
-        both = np.kron(*(np.array(axis.g) for axis in self.axes)).astype(np.float32)
+        both = weight_transform(self.tile, self.window.stride[0], self.points)
         if not self.rounding:
             np.matmul(both, taps.reshape(len(taps), -1), out=out.reshape(len(both), -1))
             return

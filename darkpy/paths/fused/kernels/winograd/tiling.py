@@ -13,7 +13,7 @@ from darkpy.paths.fused.kernels.arithmetic.integers import Integers
 from darkpy.paths.fused.kernels.arithmetic.rounding import Rounding
 from darkpy.paths.fused.kernels.base import ceil_div, odd_lines, round_up
 from darkpy.paths.fused.kernels.convolution import Convolution
-from darkpy.paths.fused.kernels.winograd.cook_toom import QUIET, SIMPLE, Algorithm, three_taps
+from darkpy.paths.fused.kernels.winograd.cook_toom import QUIET, SIMPLE, Algorithm, Points, three_taps
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,12 @@ class Tiling(Convolution):
         return self.labelled(f"winograd {self.tile[1]}x{self.tile[0]}")
 
     @property
+    def points(self) -> Points:
+        return SIMPLE if self.precision == "float32" else QUIET
+
+    @property
     def axes(self) -> list[Algorithm]:
-        points = QUIET if self.rounding else SIMPLE
-        return [three_taps(*axis, points) for axis in zip(self.tile, self.window.stride, strict=True)]
+        return [three_taps(*axis, self.points) for axis in zip(self.tile, self.window.stride, strict=True)]
 
     @property
     def rounding(self) -> Rounding | None:
