@@ -27,6 +27,8 @@ from darkpy.paths.fused.target import Target
 
 # How much a Winograd tile may magnify the variance of rounding errors. That allows 5x5 and 4x4 tiles.
 MOST_NOISE: dict[Precision, float] = {"int16": 60, "int8": 15}
+# The model is off by a few percent, so a coarser kernel must win by more than that.
+HANDICAP: dict[Precision, float] = {"float32": 1.0, "int16": 1.03, "int8": 1.08}
 FEWEST_ROUNDED = 8  # channels; with fewer, rounding costs more than it saves
 
 
@@ -59,7 +61,7 @@ def choose(task: Task, groups: int, terms: Terms) -> Convolution:
 
     def total(option: Option) -> float:
         cycles, kernel = option
-        return cycles + terms.frugal * costs.holding * kernel.packed / LINE
+        return cycles * HANDICAP[kernel.precision] + terms.frugal * costs.holding * kernel.packed / LINE
 
     return min(options(task, groups, terms, costs), key=total)[1]
 
