@@ -3,6 +3,7 @@
 Each size limit is far above real use, and is checked before the memory is allocated.
 """
 
+import math
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import NamedTuple
@@ -37,6 +38,13 @@ def fraction(name: str, value: object) -> float:
     """Check that the argument `name` is a number from 0 to 1."""
     if not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise DarkpyError(f"{name} must be a number from 0 to 1, not {value!r}")
+    return float(value)
+
+
+def non_negative(name: str, value: object) -> float:
+    """Check that the argument `name` is a finite number from 0 up."""
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise DarkpyError(f"{name} must be a number from 0 up, not {value!r}")
     return float(value)
 
 

@@ -1,7 +1,7 @@
 """A loaded model: a graph, its weights and a path, with the steps from a picture to an answer."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,21 @@ from darkpy.vision.nms import corners, suppress
 from darkpy.vision.probabilities import absolute
 from darkpy.vision.resize import Pixels, Placement, Size
 from darkpy.vision.results import Classes, Detections
+
+Wanted = int | str | Iterable[int | str]  # classes, by number or by name
+
+
+class DetectOptions(TypedDict, total=False):
+    """The options of `Model.detect`, for functions that pass them on."""
+
+    threshold: float
+    nms: float
+    letterbox: bool | None
+    classes: Wanted | None
+    agnostic_nms: bool
+    tile: bool
+    clip: bool
+    bgr: bool
 
 
 class Model:
@@ -74,7 +89,7 @@ class Model:
         nms: float = 0.45,
         *,
         letterbox: bool | None = None,
-        classes: Iterable[int | str] | None = None,
+        classes: Wanted | None = None,
         agnostic_nms: bool = False,
         tile: bool = False,
         clip: bool = True,
@@ -129,10 +144,12 @@ class Model:
         """The names of classes. If the model has no names, these are the numbers as text."""
         return [self.names[i] if self.names else str(i) for i in np.ravel(class_ids).tolist()]
 
-    def class_ids(self, classes: Iterable[int | str]) -> list[int]:
+    def class_ids(self, classes: Wanted) -> list[int]:
         """The numbers of classes that are given by name or by number."""
         ids = []
-        for wanted in [classes] if isinstance(classes, str) else classes:
+        for wanted in (
+            classes if isinstance(classes, Iterable) and not isinstance(classes, str) else [classes]
+        ):
             named = [i for i, name in enumerate(self.names or ()) if name == wanted]
             if not named and not (str(wanted).isdecimal() and int(wanted) < self.graph.classes):
                 hint = suggest(str(wanted), self.names or ()) or f"; it has 0 to {self.graph.classes - 1}"

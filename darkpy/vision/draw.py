@@ -5,10 +5,12 @@ from colorsys import hsv_to_rgb
 from contextlib import suppress
 from functools import lru_cache
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from darkpy.graph import Array
+from darkpy.vision.nms import Indices
 from darkpy.vision.resize import Pixels, Size
-from darkpy.vision.results import Detections
 
 Colour = tuple[int, int, int]
 Box = tuple[int, int, int, int]  # left, top, right, bottom; the last two lie just outside
@@ -16,34 +18,41 @@ Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 GOLDEN = (math.sqrt(5) - 1) / 2  # steps of this part of the colour wheel keep nearby classes' hues apart
 SMALLEST_TEXT = 11  # pixels
+MOST_LABELS = 1000  # this many cover the whole picture several times over
 # Pillow's own font has little beyond ASCII. These come with Linux, macOS or Windows.
 WIDER_FONTS = ("DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "arial.ttf", "msyh.ttc")
 
 
-def draw(pixels: Pixels, found: Detections) -> Image.Image:
-    """A copy of the (H, W, 3) picture with the detections on it. Lines and text grow with the picture."""
+def draw(
+    pixels: Pixels, xyxy: Array, class_ids: Indices, scores: Array, names: list[str], labelled: bool
+) -> Image.Image:
+    """A copy of the (H, W, 3) picture with boxes, given best first. Lines and text grow with the picture."""
     image = Image.fromarray(pixels)
     pen, scale = ImageDraw.Draw(image), math.sqrt(image.width * image.height)
     line, text_size = max(1, round(scale / 260)), max(SMALLEST_TEXT, round(scale / 42))
-    boxes = [(x1, y1, max(x2, x1 + 1), max(y2, y1 + 1)) for x1, y1, x2, y2 in found.xyxy.round().tolist()]
-    ids = found.class_id.tolist()
+    # An unclipped box may be huge. Its sides are brought to just outside the picture.
+    edges = np.nan_to_num(xyxy).round().clip(-line, np.add(image.size * 2, line)).astype(int)
+    edges[:, 2:] = np.maximum(edges[:, 2:], edges[:, :2] + 1)
+    boxes, ids = edges.tolist(), class_ids.tolist()
 
-    # The best detection chooses its label's place first and is painted last.
+    # The best detection is painted last. A box that has several classes shows the best one's colour.
+    for row in np.sort(np.unique(edges, axis=0, return_index=True)[1])[::-1]:
+        x1, y1, x2, y2 = boxes[row]
+        width = max(1, min(line, (x2 - x1) // 4, (y2 - y1) // 4))  # a small box stays hollow
+        pen.rectangle((x1, y1, x2 - 1, y2 - 1), outline=colour(ids[row]), width=width)
+
+    # The best detection chooses its label's place first.
     tags: list[Box] = []
-    texts: list[tuple[str, Font]] = []
-    for box, class_id, label, confidence in zip(boxes, ids, found.labels, found.confidence, strict=True):
-        font = _font_for(label, text_size)
-        text = f"{label if font else class_id}  {confidence:.2f}"  # one space is too narrow to see
-        texts.append((text, font := font or _own_font(text_size)))
+    texts: list[tuple[str, Font, Colour]] = []
+    for row, name in enumerate(names[:MOST_LABELS] if labelled else []):
+        font = _font_for(name, text_size)
+        text = f"{name if font else ids[row]}  {scores[row]:.2f}"  # one space is too narrow to see
+        texts.append((text, font := font or _own_font(text_size), colour(ids[row])))
         size = round(font.getlength(text) + text_size / 2), round(text_size * 1.3)
-        tags.append(_place(size, box, image.size, tags))
-
-    for (x1, y1, x2, y2), class_id in zip(boxes[::-1], ids[::-1], strict=True):
-        width = max(1, int(min(line, (x2 - x1) // 4, (y2 - y1) // 4)))  # a small box stays hollow
-        pen.rectangle((x1, y1, x2 - 1, y2 - 1), outline=colour(class_id), width=width)
-    for (x1, y1, x2, y2), (text, font), class_id in zip(tags[::-1], texts[::-1], ids[::-1], strict=True):
-        pen.rectangle((x1, y1, x2 - 1, y2 - 1), fill=colour(class_id))
-        pen.text((x1 + text_size // 4, y1 + round(text_size * 0.97)), text, ink(colour(class_id)), font, "ls")
+        tags.append(_place(size, boxes[row], image.size, tags))
+    for (x1, y1, x2, y2), (text, font, fill) in zip(tags[::-1], texts[::-1], strict=True):
+        pen.rectangle((x1, y1, x2 - 1, y2 - 1), fill=fill)
+        pen.text((x1 + text_size // 4, y1 + round(text_size * 0.97)), text, ink(fill), font, "ls")
     return image
 
 

@@ -19,8 +19,8 @@ Picture = PathLike | bytes | Image.Image | Pixels
 BAND = 1 << 19  # how many pixels are converted at a time
 
 
-def read_pixels(picture: Picture, channels: int = 3, bgr: bool = False) -> Pixels:
-    """The (H, W, channels) contiguous RGB or grey pixels of a picture. `bgr` describes an array."""
+def read_pixels(picture: Picture, channels: int = 3, bgr: bool = False, page: int = 0) -> Pixels:
+    """The (H, W, channels) contiguous pixels of a picture. `bgr` describes an array. `page` counts from 0."""
     if channels not in (1, 3):
         raise DarkpyError(f"the network takes {channels} channels and a picture gives 1 or 3; use forward")
     if isinstance(picture, np.ndarray):
@@ -35,7 +35,10 @@ def read_pixels(picture: Picture, channels: int = 3, bgr: bool = False) -> Pixel
             if isinstance(picture, Image.Image):
                 return _from_image(_upright(picture, name, borrowed=True), channels, name)
             with io.BytesIO(picture) if isinstance(picture, bytes) else Path(picture).open("rb") as file:
-                return _from_image(_upright(_open(file, name), name), channels, name)
+                image = _open(file, name)
+                if page:
+                    image.seek(page)
+                return _from_image(_upright(image, name), channels, name)
         except Image.DecompressionBombError as error:
             raise DarkpyError(
                 f"{name}: too large for Pillow (see PIL.Image.MAX_IMAGE_PIXELS): {error}"
@@ -44,6 +47,14 @@ def read_pixels(picture: Picture, channels: int = 3, bgr: bool = False) -> Pixel
             if isinstance(error, DarkpyError | MemoryError) or getattr(error, "errno", None):
                 raise
             raise DarkpyError(f"{name}: cannot be decoded: {error}") from error
+
+
+def page_count(source: PathLike | bytes) -> int:
+    """How many pages `read_pixels` can read. Only a TIFF has several. A bad file has one, which fails."""
+    with suppress(Exception), io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
+        if file.read(2) in (b"II", b"MM"):
+            return int(getattr(Image.open(file), "n_frames", 1))
+    return 1
 
 
 def _open(file: IO[bytes], name: str) -> Image.Image:

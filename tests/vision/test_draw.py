@@ -3,13 +3,13 @@ import pytest
 
 from darkpy import Detections
 from darkpy.vision import draw as drawing
-from darkpy.vision.draw import colour, draw, ink
+from darkpy.vision.draw import colour, ink
 
 
 def drawn(boxes, label="dog", size=(300, 200)):
     pixels, count = np.full((size[1], size[0], 3), 128, np.uint8), len(boxes)
     xyxy = np.array(boxes, np.float32).reshape(-1, 4)
-    picture = draw(pixels, Detections(np.zeros(count, int), np.full(count, 0.5), [label] * count, xyxy, size))
+    picture = Detections(np.zeros(count, int), np.full(count, 0.5), [label] * count, xyxy, size).draw(pixels)
     assert (pixels == 128).all()
     return np.asarray(picture)
 

@@ -13,7 +13,6 @@ from darkpy.errors import DarkpyError, DarkpyWarning, explained
 from darkpy.pipeline.writers.destinations import store
 from darkpy.pipeline.writers.results import Results
 from darkpy.system import replacing
-from darkpy.vision.draw import draw
 from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
 
@@ -47,7 +46,7 @@ class Predictions:
             self.before = self._read()
         inside = replace(found, xyxy=found.xyxy.clip(0, found.size * 2))
         with explained(self.target):
-            draw(pixels, inside).save(jpeg := io.BytesIO(), "JPEG", quality=90)
+            inside.draw(pixels).save(jpeg := io.BytesIO(), "JPEG", quality=90)
         self._write(jpeg.getvalue())
         self.drawn = jpeg.getvalue()
 

@@ -107,12 +107,10 @@ class Drawings(Folder):
 
     @staticmethod
     def render(frame: Frame, pixels: Pixels, found: Detections) -> bytes | Pixels:
-        from darkpy.vision.draw import draw
-
         if frame.timing:
-            return np.asarray(draw(pixels, found)) if len(found) else pixels
+            return np.asarray(found.draw(pixels)) if len(found) else pixels
         suffix = _drawn_suffix(Path(frame.name).suffix, video=False)
-        return _encoded(draw(pixels, found), suffix, Drawings.signature)
+        return _encoded(found.draw(pixels), suffix, Drawings.signature)
 
     def save(self, frame: Frame, rendered: bytes | Pixels) -> None:
         if not self.video_writer:  # a stream cannot be replayed, so its earlier recording is never replaced
