@@ -48,19 +48,31 @@ class Model:
         path: str | None = None,
         threads: int | None = None,
         precision: Precision = "float32",
+        winograd: bool = True,
     ) -> None:
         self.graph, self.arrays, self.names = graph, arrays, names
         self.path, self.precision = path or default_path(), precision
         cores = min(usable_cpus(), limits.THREADS.most)
         self.threads = cores if threads is None else count("threads", threads)
         limits.THREADS.check(self.threads, "threads")
-        self._asked = path, threads, precision
+        self._asked = path, threads, precision, winograd
         with explained("loading the model"):
-            self.engine = open_path(self.path, graph, arrays, self.threads, precision)
+            self.engine = open_path(self.path, graph, arrays, self.threads, precision, winograd)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Compiled code suits only one processor, so the process that unpickles a model builds it again.
         return Model, (self.graph, self.arrays, self.names, *self._asked)
+
+    def with_threads(self, threads: int) -> "Model":
+        """This model for passes that each use `threads` threads. It shares the weights and the code."""
+        other = object.__new__(Model)  # `copy` would go through `__reduce__`, and build everything again
+        vars(other).update(vars(self), threads=count("threads", threads))
+        limits.THREADS.check(other.threads, "threads")
+        other.engine, other._asked = (
+            self.engine.with_threads(threads),
+            (self._asked[0], threads, *self._asked[2:]),
+        )
+        return other
 
     def __repr__(self) -> str:
         how = f"{self.path} path" + f", {self.precision}" * (self.precision != "float32")

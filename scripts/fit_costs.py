@@ -20,13 +20,12 @@ from darkpy.graph import Shape, Window
 from darkpy.paths.fused.kernels.base import LINE, round_up
 from darkpy.paths.fused.kernels.convolution import Convolution, Finish
 from darkpy.paths.fused.plan.choice import Task, Terms, options
-from darkpy.paths.fused.plan.costs import Costs, costs_for
+from darkpy.paths.fused.plan.costs import THREADS, Costs, costs_for
 from darkpy.paths.fused.plan.storage import Buffer, pixel_words
 from darkpy.paths.fused.runtime import memory
 from darkpy.paths.fused.runtime.compiler import Code, host
 from darkpy.paths.fused.runtime.scheduler import ADDRESSES, STEP_COLUMNS
 from darkpy.paths.fused.runtime.team import Team
-from darkpy.system import usable_cpus
 
 POOL = 64 << 20  # words. Weights are taken from all over it, so they come from memory, as in a large model.
 EACH = 5  # options that are timed for each layer and arithmetic
@@ -67,7 +66,7 @@ def time_options(task: Task, terms: Terms, rng: random.Random, pool: np.ndarray)
         kernels += [best, *rng.sample(near, min(EACH - 1, len(near)))]
 
     code = Code(kernels, terms.target)
-    team = Team(code, terms.threads, max(kernel.scratch for kernel in kernels))
+    team = Team(code, THREADS, max(kernel.scratch for kernel in kernels))
     tensors = [ones((each.shape.height + 3) * each.row) for each in (task.source, task.out)]
     origins = [
         tensor[each.row + each.pixel :].ctypes.data for tensor, each in zip(tensors, task, strict=False)
@@ -79,7 +78,7 @@ def time_options(task: Task, terms: Terms, rng: random.Random, pool: np.ndarray)
         row[: ADDRESSES + 3] = (
             code.kernels[kernel],
             kernel.units,
-            kernel.grain,
+            kernel.grain(kernel.units),
             pool[at:].ctypes.data,
             *origins,
         )
@@ -129,7 +128,7 @@ def main() -> None:
     parser.add_argument("file", type=Path, help="where timings are kept between runs")
     parser.add_argument("--layers", type=int, default=100, help="how many more to time")
     args = parser.parse_args()
-    terms = Terms(host(), usable_cpus(), "int8")
+    terms = Terms(host(), "int8")
     timings: list[Timed] = pickle.loads(args.file.read_bytes()) if args.file.exists() else []
     pool = ones(POOL)
     for _ in range(args.layers):

@@ -5,9 +5,8 @@ import json
 import click
 
 from darkpy.cli.table import table
-from darkpy.errors import DarkpyError
 from darkpy.loading.inspection import Inspection
-from darkpy.paths import default_path
+from darkpy.paths import require_fused
 from darkpy.paths.engine import Precision
 from darkpy.paths.fused.plan import plan
 from darkpy.paths.fused.plan.listing import listing
@@ -16,22 +15,21 @@ from darkpy.system import usable_cpus
 
 
 def show_plan(found: Inspection, shown: str, precision: Precision, threads: int | None, form: str) -> None:
-    if default_path() != "fused":
-        raise DarkpyError(f"--{shown} is about the fused path, which needs llvmlite")
+    require_fused()
     if shown != "plan" and form == "json":
         raise click.UsageError(f"--{shown} prints code, which has no JSON form")
     from darkpy.paths.fused.runtime.compiler import assembly, host, modules
 
     target, threads = host(), threads or usable_cpus()
     exact = layers_with_outliers(found.graph, found.arrays) if found.arrays else set()
-    made = plan(found.graph, target, threads, precision, exact)
+    made = plan(found.graph, target, precision, exact=exact)
     if shown != "plan":
         click.echo(
             "\n".join(modules(made.kernels, target)) if shown == "ir" else assembly(made.kernels, target)
         )
         return
 
-    steps, arena, constants = listing(made), 4 * made.arena, 4 * made.packed_starts[-1]
+    steps, arena, constants = listing(made, threads), 4 * made.arena, 4 * made.packed_starts[-1]
     if form == "json":
         about = {"target": target.name, "threads": threads, "precision": precision}
         sizes = {"arena_bytes": arena, "constant_bytes": constants}

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from copy import copy
 from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
 from darkpy.graph import Array, Arrays, Graph, Layer
 from darkpy.vision.resize import Pixels, Placement, to_tensor
@@ -38,8 +39,14 @@ class Trace:
 class Engine(ABC):
     """A graph made ready to run. It may be called from several threads at once."""
 
-    def __init__(self, graph: Graph, arrays: Arrays, threads: int, precision: Precision = "float32") -> None:
-        self.graph, self.arrays, self.threads, self.precision = graph, arrays, threads, precision
+    def __init__(self, graph: Graph, arrays: Arrays, threads: int) -> None:
+        self.graph, self.arrays, self.threads = graph, arrays, threads
+
+    def with_threads(self, threads: int) -> Self:
+        """The same prepared graph and weights, for passes that each use this many threads."""
+        other = copy(self)
+        other.threads = threads
+        return other
 
     @abstractmethod
     def forward(self, x: Array, trace: Trace | None = None) -> list[Array]:

@@ -7,13 +7,13 @@ import numpy as np
 
 from darkpy.graph import Array, Arrays, Conv, Graph
 from darkpy.paths.blas import blas_threads
-from darkpy.paths.engine import Engine, Precision, Trace
+from darkpy.paths.engine import Engine, Trace
 from darkpy.paths.layers import pad_input, run_layer
 
 
 class Executor(Engine):
-    def __init__(self, graph: Graph, arrays: Arrays, threads: int, precision: Precision = "float32") -> None:
-        super().__init__(graph, arrays, threads, precision)
+    def __init__(self, graph: Graph, arrays: Arrays, threads: int) -> None:
+        super().__init__(graph, arrays, threads)
         self.layers = graph.needed_for(graph.outputs)[1:]
         self.last_reader = {source: layer for layer in self.layers for source in layer.inputs}
         for output in graph.outputs:

@@ -16,7 +16,7 @@ from darkpy import ops
 from darkpy.graph import Array, Arrays, Conv, Graph
 from darkpy.graph.folding import folded
 from darkpy.paths.blas import blas_threads
-from darkpy.paths.engine import Precision, Trace
+from darkpy.paths.engine import Trace
 from darkpy.paths.executor import Executor
 from darkpy.paths.layers import activate
 
@@ -29,8 +29,8 @@ Band = tuple[range, range]  # groups, and rows of their output
 
 
 class Im2row(Executor):
-    def __init__(self, graph: Graph, arrays: Arrays, threads: int, precision: Precision = "float32") -> None:
-        super().__init__(graph, arrays, threads if blas_threads.possible() else 1, precision)
+    def __init__(self, graph: Graph, arrays: Arrays, threads: int) -> None:
+        super().__init__(graph, arrays, threads if blas_threads.possible() else 1)
         self.folded = {layer: folded(layer, arrays) for layer in self.layers if isinstance(layer, Conv)}
         self.own = threading.local()
 

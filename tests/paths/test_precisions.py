@@ -44,7 +44,7 @@ integers = pytest.mark.parametrize("precision", PRECISIONS[1:])
 def test_each_processor_gets_its_own_instruction_and_nothing_coarser(target, int16, int8):
     graph = graph_of(net((128, 12, 12), "[conv] filters=128"))
     for precision, instruction in ("int16", int16), ("int8", int8):
-        kernels = plan(graph, target, 2, precision).kernels
+        kernels = plan(graph, target, precision).kernels
         assert all(PRECISIONS.index(kernel.precision) <= PRECISIONS.index(precision) for kernel in kernels)
         assert instruction in assembly(kernels, target)
 

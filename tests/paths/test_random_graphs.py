@@ -99,7 +99,7 @@ def test_rounding_wherever_it_can_be_done_changes_little(seed, monkeypatch):
     monkeypatch.setattr(steps, "choose", coarsest)
     arrays, x = seeded_weights(graph, seed).arrays, noise(*graph.input)
     engine = Fused(
-        graph, arrays, 1 + seed % 3, precision, host()._replace(level2=1 << 17 >> seed % 4 // 2 * 7)
+        graph, arrays, 1 + seed % 3, precision, target=host()._replace(level2=1 << 17 >> seed % 4 // 2 * 7)
     )
     engine.forward(np.nan * x)  # which must leave no trace
     expected = open_path("im2col", graph, arrays, 1).forward(x)

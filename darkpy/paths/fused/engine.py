@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from timeit import repeat
+from typing import Self
 
 import numpy as np
 
@@ -37,11 +38,12 @@ class Fused(Engine):
         arrays: Arrays,
         threads: int,
         precision: Precision = "float32",
+        winograd: bool = True,
         target: Target | None = None,
     ) -> None:
-        super().__init__(graph, arrays, threads, precision)
-        self.target = target or host()
-        self.plan = plan(graph, self.target, threads, precision, layers_with_outliers(graph, arrays))
+        super().__init__(graph, arrays, threads)
+        self.target, self.precision = target or host(), precision
+        self.plan = plan(graph, self.target, precision, winograd, layers_with_outliers(graph, arrays))
         self.code = Code(self.plan.kernels, self.target)
         self.packed = self._pack()
         self.in_numpy = [index for index, step in enumerate(self.plan.steps) if not step.kernel]
@@ -66,6 +68,11 @@ class Fused(Engine):
                 with ThreadPoolExecutor(min(self.threads, 4)) as pool:
                     list(pool.map(pack, *work))
         return packed
+
+    def with_threads(self, threads: int) -> Self:
+        other = super().with_threads(threads)
+        other._start_afresh()
+        return other
 
     def _start_afresh(self) -> None:
         # Callers run side by side while there are cores for all their threads, and take turns beyond that.

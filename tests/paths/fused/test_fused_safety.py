@@ -75,6 +75,54 @@ def test_any_kernel_may_have_constants(tmp_path, monkeypatch, constants):
     np.testing.assert_allclose(build(cfg, "fused").forward(x), build(cfg).forward(x), atol=1e-5)
 
 
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_any_number_of_threads_runs_the_same_code_and_gets_the_same_bits(precision):
+    model, x = build(EVERY_KERNEL, "fused", size=(90, 60), threads=1, precision=precision), noise(3, 60, 90)
+    many = build(EVERY_KERNEL, "fused", size=(90, 60), threads=16, precision=precision)
+    assert many.engine.plan.kernels == model.engine.plan.kernels
+    assert any(kernel.units_for(16) > kernel.units for kernel in many.engine.plan.kernels)
+    for other in many, model.with_threads(3), pickle.loads(pickle.dumps(many.with_threads(7))):
+        np.testing.assert_array_equal(other.forward(x), model.forward(x))
+    assert model.with_threads(3).engine.packed is model.engine.packed
+
+
+def test_winograd_can_be_forbidden():
+    for winograd in True, False:
+        kernels = build(EVERY_KERNEL, "fused", winograd=winograd).engine.plan.kernels
+        assert any("winograd" in kernel.name for kernel in kernels) == winograd
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "reason"),
+    [
+        ("llvm_version_info", (15, 0, 7), "a newer llvmlite"),
+        ("get_process_triple", lambda: "armv7l-unknown-linux-gnueabihf", "none for armv7l"),
+        ("check_jit_execution", lambda: os.close(-1), "may not run"),
+    ],
+)
+def test_where_generated_code_cannot_run(monkeypatch, name, value, reason):
+    monkeypatch.setattr(f"llvmlite.binding.{name}", value)
+    with pytest.warns(darkpy.DarkpyWarning, match=reason):
+        assert build(DETECTOR, None).path == "im2row"
+    with pytest.raises(darkpy.DarkpyError, match=reason):
+        build(DETECTOR, "fused")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prctl")
+def test_a_process_that_may_not_make_code_falls_back(tmp_path):
+    program = """
+import ctypes, sys
+if ctypes.CDLL(None).prctl(65, 1, 0, 0, 0):  # PR_SET_MDWE, which systemd's MemoryDenyWriteExecute uses
+    sys.exit(77)
+import darkpy
+print(darkpy.load("codes").path)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    if done.returncode == 77:
+        pytest.skip("needs Linux 6.3")
+    assert (done.stdout, "MemoryDenyWriteExecute" in done.stderr) == ("im2row\n", True)
+
+
 def test_a_pickled_model_gives_the_same_bits():
     model, x = build(DETECTOR, "fused"), noise(3, 32, 32)
     np.testing.assert_array_equal(model.forward(x), pickle.loads(pickle.dumps(model)).forward(x))
@@ -218,7 +266,7 @@ def test_the_default_threads_respect_quota_and_affinity(tmp_path, monkeypatch, f
 )
 def test_kernels_assemble_for_other_processors(triple, cpu, features, machine):
     other = describe(triple, cpu, features)
-    *_, code = object_files(plan(graph_of(EVERY_KERNEL), other, 2).kernels, other)
+    *_, code = object_files(plan(graph_of(EVERY_KERNEL), other).kernels, other)
     assert code[:4] == b"\x7fELF"
     assert code[18] == machine
 
@@ -272,9 +320,17 @@ def test_a_cache_that_cannot_be_written_costs_compiles(compiles, tmp_path):
 def test_code_that_others_could_have_written_is_not_run(compiles, tmp_path, opened):
     compiles()
     (entry,) = tmp_path.glob(opened)
-    assert entry.stat().st_mode & 0o077 == 0
+    assert entry.stat().st_mode & 0o022 == 0
     entry.chmod(0o777)
     assert compiles()
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid"), reason="needs owners")
+def test_only_roots_cache_serves_another_user(compiles, monkeypatch):
+    compiles()
+    made_by_root = os.geteuid() == 0
+    monkeypatch.setattr(os, "geteuid", lambda: 54321)
+    assert compiles() != made_by_root
 
 
 def test_the_key_covers_every_module_of_the_package(tmp_path):

@@ -1,7 +1,6 @@
 """The integer kernels, with each instruction that this processor has, and a model of each that it lacks."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -39,7 +38,7 @@ class Modelled:
 
 
 def modelled(kind):
-    return dataclass(frozen=True)(type(f"Modelled{kind.__name__}", (Modelled, kind), {}))()
+    return type(f"Modelled{kind.__name__}", (Modelled, kind), {})()
 
 
 def machines():

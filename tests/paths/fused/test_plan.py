@@ -20,7 +20,7 @@ POINT = "[conv] size=1 activation=linear filters="
 
 def stages(shape, layers, target=AVX2):
     """The kernels between the copy in and the copy out."""
-    steps = plan(graph_of(net(shape, layers)), target, 2).steps
+    steps = plan(graph_of(net(shape, layers)), target).steps
     return [stage for step in steps for stage in (step.kernel.stages if step.kernel else [None])][1:-1]
 
 
@@ -62,14 +62,14 @@ def test_deep_layers_keep_plain_weights():
 
 
 def test_an_inverted_residual_is_one_step_with_no_wide_buffer():
-    made = plan(graph_of(net((16, 80, 80), f"{POINT}96 {CONV}96 groups=96 {POINT}16")), AVX2, 2)
+    made = plan(graph_of(net((16, 80, 80), f"{POINT}96 {CONV}96 groups=96 {POINT}16")), AVX2)
     assert any("direct + depthwise + direct" in step.kernel.name for step in made.steps)
     assert made.arena < 96 * 80 * 80
 
 
 @pytest.mark.parametrize("target", [AVX512, AVX2, SSE, NEON])
 def test_buffers_share_the_arena_but_never_while_both_are_live(target):
-    made = plan(graph_of(bundled("cfg/yolov4-tiny.cfg").read_text()), target, 2)
+    made = plan(graph_of(bundled("cfg/yolov4-tiny.cfg").read_text()), target)
     lives = {}
     for index, step in enumerate(made.steps):
         for view in step.views:

@@ -54,6 +54,12 @@ class Int:
     def __floordiv__(self, other: Index) -> Int:
         return self if other == 1 else self._binary("udiv", other)
 
+    def __rfloordiv__(self, other: int) -> Int:
+        return Int(self.fn, self.fn.pure(f"udiv i64 {other}, {self}"))
+
+    def __rmod__(self, other: int) -> Int:
+        return Int(self.fn, self.fn.pure(f"urem i64 {other}, {self}"))
+
     def __mod__(self, other: Index) -> Index:
         return 0 if other == 1 else self._binary("urem", other)
 

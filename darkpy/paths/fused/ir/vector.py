@@ -24,7 +24,7 @@ class Function:
 
     def __str__(self) -> str:
         lines = "\n".join([*self._entry, *self._body, f"ret {self.result}"])
-        return f'define {self.signature} nounwind "no-stack-arg-probe" {{\n{lines}\n}}\n'
+        return f"define {self.signature} nounwind {{\n{lines}\n}}\n"
 
     # Instructions
 

@@ -72,6 +72,7 @@ class Call(NamedTuple):
 
     fn: Function
     unit: Index
+    units: Index  # how many there are, which may depend on the number of threads
     previous: Index  # the unit that this thread did last in this step, or -1
     scratch: Ptr  # this thread's own
     packed: Ptr  # the kernel's constants
@@ -113,7 +114,12 @@ class Kernel(ABC):
 
     @property
     def units(self) -> int:
+        """The fewest units that its work is cut into."""
         return self.out.shape.height
+
+    def units_for(self, threads: int) -> int:
+        """Some kernels can cut their work finer when they run, so one compiled plan suits any team."""
+        return self.units
 
     @property
     def by_rows(self) -> bool:
@@ -148,17 +154,16 @@ class Kernel(ABC):
         """Very roughly, its time on one core."""
         return self.out.shape.size // 8
 
-    @property
-    def grain(self) -> int:
-        """The fewest units that a thread should claim at a time."""
-        return min(self.units, ceil_div(GRAIN_CYCLES * self.units, self.cycles + 1))
+    def grain(self, units: int) -> int:
+        """The fewest of so many units that a thread should claim at a time."""
+        return min(units, ceil_div(GRAIN_CYCLES * units, self.cycles + 1))
 
     @property
     def rows_read(self) -> int:
         """The most rows of its source that one unit reads, or 0 if it cannot read from a ring."""
         return 0
 
-    def reads(self, unit: Index) -> tuple[Index, Index]:
+    def reads(self, unit: Index, units: Index) -> tuple[Index, Index]:
         """The first row of its source that a unit reads, and the row after its last."""
         return unit, unit + 1
 
@@ -166,15 +171,14 @@ class Kernel(ABC):
     def emit(self, call: Call) -> None: ...
 
     def function(self, symbol: str) -> Function:
-        fn = Function(symbol, "ptr %addresses, i64 %unit, i64 %previous, ptr %scratch")
+        fn = Function(symbol, "ptr %addresses, i64 %unit, i64 %units, i64 %previous, ptr %scratch")
         addresses = Ptr(fn, "%addresses")
         packed, source, out, *extras = (addresses.entry(i).load_ptr() for i in range(3 + self.extras))
-        unit, previous, scratch = Int(fn, "%unit"), Int(fn, "%previous"), Ptr(fn, "%scratch")
-        self.emit(Call(fn, unit, previous, scratch, packed, source, out, extras))
+        unit, units, previous = (Int(fn, name) for name in ("%unit", "%units", "%previous"))
+        self.emit(Call(fn, unit, units, previous, Ptr(fn, "%scratch"), packed, source, out, extras))
         return fn
 
 
-@dataclass(frozen=True)
 class Wrapper(Kernel):
     """A kernel made of others, its stages. It has the same units as the last of them."""
 

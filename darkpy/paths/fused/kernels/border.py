@@ -56,8 +56,11 @@ class Bordered(Wrapper):
     def scratch(self) -> int:
         return self.inner.scratch
 
+    def units_for(self, threads: int) -> int:
+        return self.inner.units_for(threads)
+
     def emit(self, call: Call) -> None:
-        start, end = ((call.unit + i) * self.border.units // self.units for i in (0, 1))
+        start, end = ((call.unit + i) * self.border.units // call.units for i in (0, 1))
         for row in call.fn.loop(end - start):
             self.border.emit(call._replace(unit=start + row, out=call.out + -self.first))
         self.inner.emit(call)

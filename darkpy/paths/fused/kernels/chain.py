@@ -18,7 +18,7 @@ def ring_rows(stages: tuple[Kernel, ...]) -> list[int]:
     """The rows that one unit needs of each stage's source, from the second stage on."""
     rows = [stages[-1].rows_read]
     for stage in stages[-2:0:-1]:
-        rows.insert(0, known(stage.reads(rows[0] - 1)[1] - stage.reads(0)[0]))
+        rows.insert(0, known(stage.reads(rows[0] - 1, stage.units)[1] - stage.reads(0, stage.units)[0]))
     return rows
 
 
@@ -56,12 +56,15 @@ class Chain(Wrapper):
     def scratch(self) -> int:
         return self._starts[-1]
 
-    def spans(self, unit: Index) -> list[tuple[Index, Index]]:
+    def units_for(self, threads: int) -> int:
+        return self.units if self.by_rows else self.stages[-1].units_for(threads)
+
+    def spans(self, unit: Index, units: Index) -> list[tuple[Index, Index]]:
         """For each ring, the first row that a unit needs and the row after its last."""
-        spans = [self.stages[-1].reads(unit)]
+        spans = [self.stages[-1].reads(unit, units)]
         for stage in self.stages[-2:0:-1]:
             first, end = greatest(spans[0][0], 0), least(spans[0][1], stage.out.shape.height)
-            spans.insert(0, (stage.reads(first)[0], stage.reads(end - 1)[1]))
+            spans.insert(0, (stage.reads(first, stage.units)[0], stage.reads(end - 1, stage.units)[1]))
         return spans
 
     def calls(self, call: Call) -> Iterator[tuple[Kernel, Call]]:
@@ -73,12 +76,14 @@ class Chain(Wrapper):
         extras = iter(call.extras)
         for i, stage in enumerate(self.stages):
             own = call._replace(source=origins[i], out=origins[i + 1], extras=[*islice(extras, stage.extras)])
-            own = own._replace(packed=call.packed + self.packed_starts[i])
+            own = own._replace(
+                packed=call.packed + self.packed_starts[i], units=stage.units if stage.by_rows else call.units
+            )
             yield replace(stage, source=layouts[i], out=layouts[i + 1]), own
 
     def emit(self, call: Call) -> None:
         fn, (*producers, (last, last_call)) = call.fn, self.calls(call)
-        wanted, left = self.spans(call.unit), self.spans(greatest(call.previous, 0))
+        wanted, left = (self.spans(unit, call.units) for unit in (call.unit, greatest(call.previous, 0)))
         follows = least(call.previous + 1, 1) * least(greatest(call.unit - call.previous, 0), 1)  # 0 or 1
         for i, (stage, own) in enumerate(producers):
             (first, end), border = wanted[i], replace(self.borders[i], out=stage.out)

@@ -83,7 +83,7 @@ class Convolution(Kernel):
     def rows_read(self) -> int:
         return (self.finish.pool - 1) * self.window.stride[0] + self.window.span(0) if self.by_rows else 0
 
-    def reads(self, unit: Index) -> tuple[Index, Index]:
+    def reads(self, unit: Index, units: Index) -> tuple[Index, Index]:
         first = unit * (self.finish.pool * self.window.stride[0]) - self.window.padding[0]
         return first, first + self.rows_read
 

@@ -87,6 +87,10 @@ class Direct(Convolution):
         height = self.out.shape.height
         return round_up(height, self.band) * self.panels if self.band else height
 
+    def units_for(self, threads: int) -> int:
+        """With few rows for each thread, a unit is only some of a row's panels."""
+        return self.units * (min(self.panels, ceil_div(4 * threads, self.units)) if self.by_rows else 1)
+
     def pack_panel(self, taps: Array, first: int, out: Array) -> None:
         blocks, channels = np.zeros((len(taps), self.depth, self.panel), np.float32), taps.shape[1]
         each = self.filters // self.groups
@@ -98,8 +102,8 @@ class Direct(Convolution):
     def emit(self, call: Call) -> None:
         fn, height = call.fn, self.out.shape.height
         if self.by_rows:
-            self.round_windows(call, call.unit, 1)
-            self.all_panels(call)
+            self.round_windows(call, call.unit // (call.units // height), 1)
+            self.part_of_row(call)
             return
         each = self.band * self.panels  # units in a band
         top = call.unit // each * self.band
@@ -125,9 +129,11 @@ class Direct(Convolution):
         for y in fn.loop(rows * pool):
             rounding.emit(self.out.shape.width * pool, partial(pixels, y), partial(out, y), call.scratch)
 
-    def all_panels(self, call: Call) -> None:
-        for panel in call.fn.long_loop(self.panels):
-            self.row(call, call.unit, panel)
+    def part_of_row(self, call: Call) -> None:
+        parts = call.units // self.out.shape.height
+        first, end = ((call.unit % parts + i) * self.panels // parts for i in (0, 1))
+        for panel in call.fn.long_loop(end - first):
+            self.row(call, call.unit // parts, first + panel)
 
     def row(self, call: Call, y: Index, panel: Index) -> None:
         before = 0

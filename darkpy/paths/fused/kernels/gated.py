@@ -34,16 +34,20 @@ class Gated(Direct):
     def packed(self) -> int:
         return super().packed + self.probe.packed
 
+    def units_for(self, threads: int) -> int:
+        return self.units
+
     def pack_filters(self, weights: Array, gain: Array, bias: Array, out: Array) -> None:
         super().pack_filters(weights, gain, bias, out)
         gates = list(self.gates)
         self.probe.pack_filters(weights[gates], gain[gates], bias[gates], out[super().packed :])
 
     def emit(self, call: Call) -> None:
+        call = call._replace(units=self.units)
         fn, (floor,), shut = call.fn, call.extras, Counter(call.fn, 0)
         self.round_windows(call, call.unit, 1)
         with fn.when(unequal(floor.address(), 0)):
-            self.probe.all_panels(call._replace(packed=call.packed + super().packed))
+            self.probe.part_of_row(call._replace(packed=call.packed + super().packed))
             shut.set(1)
             for x in fn.loop(self.out.shape.width):
                 pixel = self.out.at(call.out, call.unit, x)
@@ -53,4 +57,4 @@ class Gated(Direct):
                     with fn.when(value.exceeds(floor.load(1))):
                         shut.set(0)
         with fn.when(equal(shut.get(), 0)):
-            self.all_panels(call)
+            self.part_of_row(call)

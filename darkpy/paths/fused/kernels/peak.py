@@ -1,7 +1,5 @@
 """Multiply-adds and nothing else: the rate that a profile measures the other kernels against."""
 
-from dataclasses import dataclass
-
 from darkpy.paths.fused.ir.vector import Sum
 from darkpy.paths.fused.kernels.base import Call, Kernel
 
@@ -9,7 +7,6 @@ SUMS = 12  # enough independent ones to hide the latency, and few enough for 16 
 TURNS = 50_000
 
 
-@dataclass(frozen=True)
 class Peak(Kernel):
     """It touches only its scratch. The shape of `out` only sets its size: (lanes, units, 1)."""
 

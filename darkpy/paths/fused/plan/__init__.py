@@ -36,18 +36,22 @@ class Plan(NamedTuple):
 
 
 def plan(
-    graph: Graph, target: Target, threads: int, precision: Precision = "float32", exact: Container[Layer] = ()
+    graph: Graph,
+    target: Target,
+    precision: Precision = "float32",
+    winograd: bool = True,
+    exact: Container[Layer] = (),
 ) -> Plan:
-    """The `exact` convolutions run directly and in floats, whatever `precision` permits."""
+    """The `exact` convolutions run directly and in floats, whatever else is permitted."""
     work = operations(graph)
     views, wanted = place(work, target), defaultdict(list)
     for index, layer in enumerate(graph.outputs, FIRST_OUTPUT):
         wanted[layer].append(index)
 
-    frugal = sum(layer.parameters for layer in graph.layers) > LARGE
+    usual = Terms(target, precision, winograd, sum(layer.parameters for layer in graph.layers) > LARGE)
     steps: list[Step] = []
     for operation in work:
-        terms = Terms(target, threads, precision, frugal, operation.layer in exact)
+        terms = Terms(target, winograd=False) if operation.layer in exact else usual
         if own := list(steps_for(operation, views, terms)):
             steps += [*own[:-1], own[-1]._replace(gives=operation.result)]
         for index in wanted[operation.result]:
@@ -55,7 +59,7 @@ def plan(
             copy = Transpose(view.layout, Layout.planar(operation.result.shape), target.lanes)
             steps.append(Step((operation.result,), copy, (view, index)))
 
-    steps = list(_with_borders(chained(_gated(steps, graph), target, threads), target))
+    steps = list(_with_borders(chained(_gated(steps, graph), target), target))
     offsets, arena = allot([[view.buffer for view in step.views] for step in steps])
     sizes = (round_up(step.kernel.packed, LINE) if step.kernel else 0 for step in steps)
     return Plan(steps, views, offsets, arena, list(accumulate(sizes, initial=0)))

@@ -22,7 +22,7 @@ from darkpy.paths.fused.kernels.direct import Direct, merged_groups
 from darkpy.paths.fused.kernels.winograd.cook_toom import noise
 from darkpy.paths.fused.kernels.winograd.kernel import Winograd
 from darkpy.paths.fused.kernels.winograd.lean import LeanWinograd
-from darkpy.paths.fused.plan.costs import Costs, costs_for
+from darkpy.paths.fused.plan.costs import THREADS, Costs, costs_for
 from darkpy.paths.fused.target import Target
 
 # How much a Winograd tile may magnify the variance of rounding errors. That allows 5x5 and 4x4 tiles.
@@ -46,10 +46,9 @@ class Terms(NamedTuple):
     """What a plan is made for."""
 
     target: Target
-    threads: int
     precision: Precision = "float32"  # the coarsest that is permitted
+    winograd: bool = True  # whether that method is permitted
     frugal: bool = False  # for a large model, whose packed weights would take gigabytes if only speed counted
-    exact: bool = False  # for a layer that must run directly and in floats
 
 
 Option = tuple[float, Convolution]
@@ -75,9 +74,9 @@ def options(task: Task, groups: int, terms: Terms, costs: Costs) -> Iterator[Opt
         return
     roundable = groups == 1 and FEWEST_ROUNDED <= channels <= MOST_VALUES // math.prod(window.size)
     three_by_three = window.size == (3, 3) and window.dilation == 1 and window.stride in ((1, 1), (2, 2))
-    for arithmetic in permitted(target, terms.precision if roundable and not terms.exact else "float32"):
+    for arithmetic in permitted(target, terms.precision if roundable else "float32"):
         yield from _direct(task, groups, arithmetic, terms, costs)
-        if three_by_three and groups == 1 and channels > 4 and not terms.exact:
+        if three_by_three and groups == 1 and channels > 4 and terms.winograd:
             for tile in _tiles(task, arithmetic):
                 yield from _winograd(task, tile, arithmetic, terms, costs)
 
@@ -111,7 +110,7 @@ def _direct(task: Task, groups: int, arithmetic: Arithmetic, terms: Terms, costs
             n * costs.tile(arithmetic, size * cells, vectors, depth, panel / level2) for _, n, size in tiles
         )
         band = ceil_div(height, ceil_div(inputs, level2 // 2)) if panels * panel > level2 // 2 else 0
-        sharing = max(1, terms.threads / ceil_div(height, band)) if band else 1  # each rounds the band anew
+        sharing = max(1, THREADS / ceil_div(height, band)) if band else 1  # each rounds the band anew
         cost = panels * math.hypot(height * row, panel / LINE * costs.from_memory) + rounding * sharing
         yield cost, Direct(*task, groups, vectors, tiles[0][2], band, arithmetic=arithmetic)
 
@@ -137,7 +136,7 @@ def _winograd(
     task: Task, tile: tuple[int, int], arithmetic: Arithmetic, terms: Terms, costs: Costs
 ) -> Iterator[Option]:
     plain = Winograd(*task, tile, vectors=1, stack=1, blocks=1, arithmetic=arithmetic)
-    level2, threads = terms.target.level2, terms.threads
+    level2, threads = terms.target.level2, THREADS
     depth, tiles, positions = plain.depth, math.prod(plain.grid), plain.positions
     inputs, outputs, each = (
         ceil_div(task.source.shape.channels, task.lanes),

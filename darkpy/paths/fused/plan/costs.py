@@ -10,6 +10,9 @@ from darkpy.paths.fused.kernels.arithmetic.floats import Arithmetic
 from darkpy.paths.fused.kernels.arithmetic.instructions import Pmaddubsw, Pmaddwd
 from darkpy.paths.fused.target import Target
 
+# Every plan is made for this many, so that any number of threads runs the same code and gets the same bits.
+THREADS = 2
+
 
 class Costs(NamedTuple):
     latency: float  # the least for a turn of a register tile, which waits for the last turn's sums

@@ -18,14 +18,14 @@ class Listed(NamedTuple):
     constant_bytes: int
 
 
-def listing(plan: Plan) -> list[Listed]:
-    return [_listed(step) for step in plan.steps]
+def listing(plan: Plan, threads: int) -> list[Listed]:
+    return [_listed(step, threads) for step in plan.steps]
 
 
-def _listed(step: Step) -> Listed:
+def _listed(step: Step, threads: int) -> Listed:
     layers = [*step.layers, step.gives] if step.gives else step.layers  # with a fused shortcut or pool
     numbers = list(dict.fromkeys(layer.number for layer in layers))
     if not (kernel := step.kernel):
         return Listed(numbers, ["numpy"], ["float32"], layers[-1].shape, 1, 0)
     names, precisions = [each.name for each in kernel.stages], [str(each.precision) for each in kernel.stages]
-    return Listed(numbers, names, precisions, kernel.out.shape, kernel.units, 4 * kernel.packed)
+    return Listed(numbers, names, precisions, kernel.out.shape, kernel.units_for(threads), 4 * kernel.packed)

@@ -26,16 +26,23 @@ def key(description: str) -> str:
 
 
 def _folder() -> Path:
-    """The cache holds code that will be run, so it counts only if nobody else can write to it."""
     folder = cache_folder() / "kernels"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    _require_private(folder.stat())
+    folder.mkdir(mode=0o755, parents=True, exist_ok=True)
+    _require_trusted(folder.stat())
     return folder
 
 
-def _require_private(status: os.stat_result) -> None:
-    if hasattr(os, "geteuid") and (status.st_uid != os.geteuid() or status.st_mode & 0o022):
+def _require_trusted(status: os.stat_result) -> None:
+    """The cache holds code that will be run, so nobody but this user or root may be able to change it."""
+    if hasattr(os, "geteuid") and (status.st_uid not in (0, os.geteuid()) or status.st_mode & 0o022):
         raise PermissionError
+
+
+def usable() -> bool:
+    """Whether new code can be kept."""
+    with suppress(OSError, DarkpyError):
+        return os.access(_folder(), os.W_OK)
+    return False
 
 
 def _seal(key: str, code: bytes) -> bytes:
@@ -43,8 +50,8 @@ def _seal(key: str, code: bytes) -> bytes:
 
 
 def read(key: str) -> bytes | None:
-    with suppress(OSError), (file := _folder() / f"{key}.o").open("rb") as stream:
-        _require_private(os.fstat(stream.fileno()))
+    with suppress(OSError, DarkpyError), (file := _folder() / f"{key}.o").open("rb") as stream:
+        _require_trusted(os.fstat(stream.fileno()))
         seal, code = stream.read(DIGEST), stream.read()
         if seal == _seal(key, code):
             with suppress(OSError):
@@ -57,7 +64,7 @@ def write(key: str, code: bytes) -> None:
     with suppress(OSError, DarkpyError):
         folder = _folder()
         with replacing(folder / f"{key}.o") as draft:
-            draft.touch(0o600)
+            draft.touch(0o644)  # others may read it, as in an image that root built for them to run
             draft.write_bytes(_seal(key, code) + code)
         room = MOST_BYTES
         for file in sorted(os.scandir(folder), key=lambda file: -file.stat().st_mtime_ns):

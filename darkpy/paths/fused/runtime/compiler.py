@@ -23,17 +23,17 @@ KERNELS_IN_MODULE = 8
 
 # A child that was forked while another thread was inside LLVM would find it locked for ever. So every use of
 # LLVM holds this lock, and a fork waits for it.
-_in_llvm = threading.RLock()
+in_llvm = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_in_llvm.acquire, after_in_parent=_in_llvm.release, after_in_child=_in_llvm.release
+        before=in_llvm.acquire, after_in_parent=in_llvm.release, after_in_child=in_llvm.release
     )
 _retired: list[Any] = []  # code that is no longer used; the next load frees it, under the lock
 
 
 @cache
 def host() -> Target:
-    with _in_llvm:
+    with in_llvm:
         triple, features = llvm.get_process_triple(), llvm.get_host_cpu_features().flatten()
         target = describe(triple, llvm.get_host_cpu_name(), features)
     # LLVM does not say whether an ARM core has the dot product instructions, but NumPy does.
@@ -59,13 +59,13 @@ def modules(kernels: Sequence[Kernel], target: Target) -> Iterator[str]:
 
 
 def object_files(kernels: Sequence[Kernel], target: Target) -> list[bytes]:
-    with _in_llvm:
+    with in_llvm:
         machine = _machine(target)
         return [machine.emit_object(_parsed(text, machine)) for text in modules(kernels, target)]
 
 
 def assembly(kernels: Sequence[Kernel], target: Target) -> str:
-    with _in_llvm:
+    with in_llvm:
         machine = _machine(target)
         return "\n".join(machine.emit_assembly(_parsed(text, machine)) for text in modules(kernels, target))
 
@@ -101,10 +101,11 @@ class Code:
         named = symbols(kernels)
         key = disk.key(repr((named, target, llvm.llvm_version_info)))
         if (code := disk.read(key)) is None:
-            log.info("Compiling kernels for this processor. Later runs reuse them.")
+            later = "Later runs reuse them" if disk.usable() else "The cache folder cannot keep them"
+            log.info("Compiling kernels for this processor. %s.", later)
             code = marshal.dumps(object_files(kernels, target))
             disk.write(key, code)
-        with _in_llvm:
+        with in_llvm:
             _retired.clear()
             engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target))
             for file in marshal.loads(code):

@@ -74,7 +74,8 @@ def _work() -> Function:
             for i in fn.loop(count):
                 step = queue.entry(STEP).load_ptr()
                 unit = span % HALF - BIAS + foreign * (_left(span) - count) + i
-                arguments = f"{step.entry(ADDRESSES)}, i64 {unit}, i64 {previous.get()}, {scratch}"
+                numbers = f"i64 {unit}, i64 {step.entry(UNITS).load_int()}, i64 {previous.get()}"
+                arguments = f"{step.entry(ADDRESSES)}, {numbers}, {scratch}"
                 fn.do(f"call void {step.entry(KERNEL).load_ptr().base}({arguments})")
                 previous.set(unit)
                 done.set(done.get() + 1)
@@ -127,7 +128,7 @@ def _idle(control: Ptr, spins: Counter, target: Target) -> None:
     fn.do(fn.intrinsic("void", *pause))
     spins.set(spins.get() + 1)
     with fn.when(spins.get() % SPINS < 1):
-        fn.do(f"call void {_cell(control, SETTINGS, YIELD).load_ptr().base}()")
+        fn.do(f"call void {_cell(control, SETTINGS, YIELD).load_ptr().base}(i32 0, i32 1, i32 1)")
 
 
 @contextmanager

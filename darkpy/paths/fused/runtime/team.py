@@ -19,7 +19,13 @@ INTEGER = ctypes.c_int64
 
 
 def _sched_yield() -> int:
-    library, name = ("kernel32", "SwitchToThread") if sys.platform == "win32" else (None, "sched_yield")
+    """The address of a function that offers the core to another thread.
+
+    macOS's own sched_yield can keep a thread off its core for 10 ms. Its thread_switch does so for 1 ms, with
+    the arguments that the scheduler passes and that the other two functions ignore.
+    """
+    choices = {"win32": ("kernel32", "SwitchToThread"), "darwin": (None, "thread_switch")}
+    library, name = choices.get(sys.platform, (None, "sched_yield"))
     function = ctypes.CDLL(library)[name]
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 

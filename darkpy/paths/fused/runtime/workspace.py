@@ -24,11 +24,12 @@ class Workspace:
         arena = self.arena.ctypes.data
         for index, (_, kernel, tensors, _) in enumerate(plan.steps):
             if kernel:
+                units = kernel.units_for(threads)
                 constants = packed.ctypes.data + 4 * plan.packed_starts[index]
                 self.table[index, : ADDRESSES + 1] = (
                     code.kernels[kernel],
-                    kernel.units,
-                    kernel.grain,
+                    units,
+                    kernel.grain(units),
                     constants,
                 )
                 for column, tensor in enumerate(tensors, ADDRESSES + 1):

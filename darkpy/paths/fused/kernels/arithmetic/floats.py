@@ -35,7 +35,7 @@ class Ahead(NamedTuple):
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """Float32."""
+    """Float32. It has no fields, so any two of one class are equal."""
 
     precision: ClassVar[Precision] = "float32"
     element: ClassVar[Element] = "float"  # of a sum
@@ -79,7 +79,7 @@ class Arithmetic:
     def operands(
         self, sums: list[list[Sum]], rows: list[Ptr], matrix: Ptr, k: Index
     ) -> Iterator[tuple[Sum, Vec, Vec]]:
-        """Each sum with its two factors at depth k. Every factor is loaded once, just before its first use."""
+        """Each sum with its two factors at depth k. A factor is loaded once, just before its first use."""
         vectors, lanes = len(sums[0]), sums[0][0].lanes
         weights = [(matrix + (k * vectors + v) * lanes).load(lanes, self.element) for v in range(vectors)]
         for row, totals in zip(rows, sums, strict=True):

@@ -1,7 +1,5 @@
 """The ways in which processors multiply integers, and which of them a precision permits."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,7 +21,6 @@ def _call(like: Vec, name: str, *operands: Vec) -> Vec:
     return like.made(like.fn.intrinsic(like.type, name, *map(str, operands)))
 
 
-@dataclass(frozen=True)
 class Pmaddwd(Integers):
     """Every x86 processor: two int16 products and their sum in each word. Adding it is a second step."""
 
@@ -33,7 +30,6 @@ class Pmaddwd(Integers):
         return total + _call(total, f"x86.{PMADDWD[total.lanes]}", inputs.view("i16"), weights.view("i16"))
 
 
-@dataclass(frozen=True)
 class Vpdpwssd(Integers):
     """AVX-512 VNNI and AVX-VNNI: two int16 products added to each word."""
 
@@ -43,7 +39,6 @@ class Vpdpwssd(Integers):
         return _call(total, f"x86.avx512.vpdpwssd.{32 * total.lanes}", total, inputs, weights)
 
 
-@dataclass(frozen=True)
 class Vpdpbusd(Integers):
     """AVX-512 VNNI and AVX-VNNI: four products of an unsigned and a signed byte added to each word."""
 
@@ -53,7 +48,6 @@ class Vpdpbusd(Integers):
         return _call(total, f"x86.avx512.vpdpbusd.{32 * total.lanes}", total, inputs, weights)
 
 
-@dataclass(frozen=True)
 class Sdot(Integers):
     """NEON with dot products: four products of signed bytes added to each word."""
 
@@ -67,7 +61,6 @@ RUN = 4  # words
 MOST_RUN = 128  # 255 times this still fits an int16
 
 
-@dataclass(frozen=True)
 class Pmaddubsw(Integers):
     """x86 without VNNI: two products of an unsigned and a signed byte in each half of a word, in 16 bits.
 

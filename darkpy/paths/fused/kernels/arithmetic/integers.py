@@ -11,7 +11,6 @@ filter's stored weights, and `round_weights` chooses scales that keep this under
 """
 
 import math
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -27,7 +26,6 @@ MOST_VALUES = 1 << 15  # in one sum. Even 255 * 127 each could not overflow, and
 TINY = 1e-30  # stands in for a range of nothing, so that dividing by a range always gives a finite float
 
 
-@dataclass(frozen=True)
 class Integers(Arithmetic):
     element = "i32"
     signed: ClassVar[bool] = True  # whether the instruction takes stored inputs as signed; weights always are

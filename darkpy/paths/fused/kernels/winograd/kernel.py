@@ -6,7 +6,6 @@ over the channels. The products are transformed back and finished.
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from darkpy.paths.fused.kernels.winograd.tiling import Tiling
 from darkpy.paths.fused.kernels.winograd.transform import gather, spread
 
 
-@dataclass(frozen=True)
 class Winograd(Tiling):
     """Packed weights are one matrix for each (panel, position). At stride 2, some positions share one."""
 
@@ -39,7 +37,7 @@ class Winograd(Tiling):
         out.reshape(len(both), -1, self.panel)[...] = matrices.transpose(2, 0, 1)
 
     def emit(self, call: Call) -> None:
-        fn, panel, (start, end) = call.fn, call.unit % self.panels, self.stacks_of(call.unit)
+        fn, panel, (start, end) = call.fn, call.unit % self.panels, self.stacks_of(call.unit, call.units)
         tiles = least(end * self.stack, math.prod(self.grid)) - start * self.stack
 
         with fn.when(call.starts_anew(self.panels)):
@@ -80,14 +78,14 @@ class Winograd(Tiling):
                 for i, value in enumerate(spread(down.b, column)):
                     (halfway + (i * n + j) * lanes).store(value)
             chunk, lane = (channel // self.chunk, channel % self.chunk) if self.chunks > 1 else (0, channel)
-            for i in fn.loop(len(down.b), self.unrolled):
-                row = [(halfway + (i * n + j) * lanes).load(lanes) for j in range(n)]
+            for k in fn.loop(len(down.b), self.unrolled):
+                row = [(halfway + (k * n + j) * lanes).load(lanes) for j in range(n)]
                 for j, value in enumerate(spread(across.b, row)):
-                    (out(chunk, i * len(across.b) + j) + lane).store(value)
+                    (out(chunk, k * len(across.b) + j) + lane).store(value)
 
     def fetch_ahead(self, call: Call, position: Index) -> None:
         """The transforms do little but move data, so they would wait for memory. Fetch it meanwhile."""
-        (start, end), panel = self.stacks_of(call.unit), call.unit % self.panels
+        (start, end), panel = self.stacks_of(call.unit, call.units), call.unit % self.panels
 
         def fetch(layout: Layout, origin: Ptr, stack: Index, patch: Shape, part: Index, parts: int) -> None:
             """One part of a block, each of whose tiles covers a patch of this tensor."""
@@ -142,7 +140,7 @@ class Winograd(Tiling):
                 yield scratch + self.product(position, tile) + v * self.lanes, total
 
     def transform_output(self, call: Call, tile: Index, panel: Index, products: Ptr) -> None:
-        """Outputs that are not wanted land on the nearest one that is, so that one is always written later."""
+        """Outputs that are not wanted land on the nearest one that is, so that one is written later."""
         fn, (down, across), lanes, pool = call.fn, self.axes, self.lanes, self.finish.pool
         (_, height, width), (_, high, wide), n = self.out.shape, self.patch, len(across.b)
         xs = [self.left(tile) + j for j in range(min(wide, width))]
@@ -158,12 +156,12 @@ class Winograd(Tiling):
                 for i, value in enumerate(gather(down.a, column)):
                     (halfway + (i * n + j) * lanes).store(value)
             bias = self.bias(call, channel := panel * self.panel + lane)
-            for i in (high - 1 - back for back in fn.loop(high, self.unrolled)):
-                y = _clamped(tile // self.grid[1] * high + i, height, self.overhang[0] > 0)
-                starts = (halfway + (i * pool + k) * (n * lanes) for k in range(pool))
+            for row in (high - 1 - back for back in fn.loop(high, self.unrolled)):
+                y = _clamped(tile // self.grid[1] * high + row, height, self.overhang[0] > 0)
+                starts = (halfway + (row * pool + k) * (n * lanes) for k in range(pool))
                 rows = [gather(across.a, [(at + j * lanes).load(lanes) for j in range(n)]) for at in starts]
                 for j, x in enumerate(xs):
-                    sums = [total + bias for row in rows for total in row[j * pool :][:pool]]
+                    sums = [total + bias for each in rows for total in each[j * pool :][:pool]]
                     self.write(call, sums, y, x, channel)
 
 

@@ -5,8 +5,6 @@ few tiles, so reading them from memory takes longer than multiplying by them. Th
 and transforms one row of positions for a few channels at a time, so that the result never leaves the cache.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from darkpy.graph import Array
@@ -20,7 +18,6 @@ from darkpy.paths.fused.kernels.winograd.transform import spread
 TAPS = 9
 
 
-@dataclass(frozen=True)
 class LeanWinograd(Winograd):
     """It works in floats only. Packed weights are (panels, C, 3, 3, panel)."""
 

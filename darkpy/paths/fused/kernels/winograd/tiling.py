@@ -24,7 +24,7 @@ class Tiling(Convolution):
     tile: tuple[int, int]  # outputs, y and x
     vectors: int  # across a register tile
     stack: int  # tiles down a register tile
-    blocks: int
+    blocks: int  # at least
 
     @property
     def name(self) -> str:
@@ -103,24 +103,34 @@ class Tiling(Convolution):
     def units(self) -> int:
         return self.blocks * self.panels
 
+    def units_for(self, threads: int) -> int:
+        """Each thread gets whole blocks. A layer of one block has heavy weights, and is shared by panels."""
+        return self.panels * (min(self.stacks, round_up(self.blocks, threads)) if self.blocks > 1 else 1)
+
     @property
     def by_rows(self) -> bool:
         return False
 
-    def stacks_of(self, unit: Index) -> tuple[Index, Index]:
+    def stacks_of(self, unit: Index, units: Index) -> tuple[Index, Index]:
         """The first stack of a unit's block, and the one after its last."""
-        block = unit // self.panels
-        return block * self.stacks // self.blocks, (block + 1) * self.stacks // self.blocks
+        block, blocks = unit // self.panels, units // self.panels
+        return block * self.stacks // blocks, (block + 1) * self.stacks // blocks
 
-    def reads(self, unit: Index) -> tuple[Index, Index]:
-        (start, end), top = self.stacks_of(unit), self.window.padding[0]
+    def reads(self, unit: Index, units: Index) -> tuple[Index, Index]:
+        return self.rows_of(*self.stacks_of(unit, units))
+
+    def rows_of(self, start: Index, end: Index) -> tuple[Index, Index]:
+        """The first row of the source that some stacks read, and the row after their last."""
         first, last = start * self.stack // self.grid[1], (end * self.stack - 1) // self.grid[1]
         step, height = self.tile[0] * self.window.stride[0], self.window.padded(self.source.shape).height
+        top = self.window.padding[0]
         return first * step - top, least(last * step + len(self.axes[0].b[0]), height) - top
 
     @property
     def rows_read(self) -> int:
-        return max(known(end - first) for first, end in map(self.reads, range(0, self.units, self.panels)))
+        """Wherever a block may start. After one row of tiles' worth of stacks, the starts repeat."""
+        starts, length = range(min(self.stacks, self.grid[1])), self.block // self.stack
+        return max(known(end - first) for first, end in (self.rows_of(i, i + length) for i in starts))
 
     @property
     def block(self) -> int:
