@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from darkpy.redaction import redacted
+
 
 class DarkpyError(Exception):
     """An expected failure. Its message is one line that names the cause."""
@@ -25,7 +27,8 @@ def explained(subject: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise DarkpyError(f"{subject}: {error.strerror or error}") from error
+        shown = redacted(str(subject))  # if this hides something, so must a traceback
+        raise DarkpyError(f"{shown}: {error.strerror or error}") from error if shown == str(subject) else None
     except MemoryError as error:
         raise DarkpyError(f"{subject}: not enough memory") from error
 

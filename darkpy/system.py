@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from darkpy.errors import DarkpyError, explained
+from darkpy.redaction import looks_like_address, redacted
 
 PathLike = str | os.PathLike[str]
 
@@ -14,6 +15,8 @@ PathLike = str | os.PathLike[str]
 def as_path(file: object) -> Path:
     if not isinstance(file, str | os.PathLike) or file == "" or "\0" in str(file):
         raise DarkpyError(f"{file!r:.80} is not the name of a file")
+    if looks_like_address(name := str(file)):
+        raise DarkpyError(f"{redacted(name)} is an address, where a file is needed (./NAME is always a file)")
     return Path(os.path.expanduser(file))  # Path.expanduser fails on a file named ~x
 
 

@@ -15,6 +15,7 @@ from darkpy.cli.help import FullSummaries, examples
 from darkpy.cli.messages import report
 from darkpy.cli.process import allow_large_pictures, keep_freed_memory
 from darkpy.errors import DarkpyError, DarkpyWarning, suggest
+from darkpy.pipeline.addresses import concealed
 
 COMMANDS = ("detect", "classify", "eval", "info", "compare", "convert", "models")
 DARKNET_COMMANDS = ("detector", "classifier", "partial")
@@ -42,7 +43,7 @@ class Commands(FullSummaries):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         while args and args[0] in ("-nogpu", "-i"):  # Darknet's GPU flags may come first; skip them
             args = args[2 if args[0] == "-i" else 1 :]
-        return super().parse_args(ctx, args)
+        return super().parse_args(ctx, concealed(args))
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -12,8 +12,9 @@ from typing import BinaryIO
 
 from darkpy.errors import DarkpyError, explained, needs
 from darkpy.limits import count
-from darkpy.pipeline.addresses import is_stream
+from darkpy.pipeline.addresses import Address, AddressBook, is_stream
 from darkpy.pipeline.frame import Frame
+from darkpy.redaction import looks_like_address
 from darkpy.system import PathLike
 from darkpy.vision.image import read_pixels
 
@@ -43,10 +44,13 @@ def frames_of(names: Iterable[str], every: int = 1, on_error: OnError = None) ->
 
 def files(sources: Sources, on_error: OnError = None) -> Iterator[str]:
     """The files and streams that `sources` stand for. "-" is a list of sources on stdin, one a line."""
+    addresses = AddressBook()
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
         if not isinstance(source, str | os.PathLike):
             raise DarkpyError(f"a source must be a path or an address, not {type(source).__name__}")
         for name in _some(_lines(), "stdin", on_error) if source == "-" else [os.fspath(source)]:
+            if isinstance(name, Address) or looks_like_address(name):
+                name = addresses.add(getattr(name, "secret", name).strip().strip("\"'"))
             yield from _some(_expand(name, on_error), name, on_error)
 
 
@@ -92,7 +96,9 @@ def _lines() -> Iterator[str]:
 
 
 def _expand(source: str, on_error: OnError) -> Iterator[str]:
-    if is_stream(source):
+    if isinstance(source, Address):
+        if not is_stream(source.secret):
+            raise DarkpyError(f"{source}: neither a file nor an address, which starts as in rtsp://HOST")
         yield source
     elif not os.path.lexists(source) and re.search(r"[*?[]", source):
         from glob import glob

@@ -14,7 +14,7 @@ from av.video.reformatter import VideoReformatter
 
 from darkpy import limits
 from darkpy.errors import DarkpyError
-from darkpy.pipeline.addresses import is_stream, public_name
+from darkpy.pipeline.addresses import Address
 from darkpy.pipeline.frame import Frame, Timing
 from darkpy.vision.resize import Pixels
 
@@ -52,9 +52,9 @@ def ffmpeg_explained(subject: object) -> Iterator[None]:
 
 
 def read_video(source: str, every: int) -> Iterator[Frame]:
-    name, remote = public_name(source), is_stream(source)
+    name, remote = source[:], isinstance(source, Address)
     # Without "file:", FFmpeg would take the start of a name such as "a:b.mp4" for a protocol.
-    address, timeout = (source, PATIENCE) if remote else (f"file:{source}", None)
+    address, timeout = (source.secret, PATIENCE) if isinstance(source, Address) else (f"file:{source}", None)
     with ffmpeg_explained(f"{name}: cannot be read as video"):
         container = av.open(address, timeout=timeout, **ANY_METADATA)
     live = remote and not container.duration and (container.size or 0) <= 0  # it has no known end

@@ -7,7 +7,6 @@ from helpers import DETECTOR, build
 from PIL import Image
 
 import darkpy
-from darkpy.pipeline.addresses import public_name
 from darkpy.pipeline.parallel import AHEAD, ordered
 from darkpy.pipeline.sources import files
 
@@ -47,20 +46,6 @@ def test_a_source_with_nothing_is_an_error(source):
     Path("empty").mkdir()
     with pytest.raises(darkpy.DarkpyError, match=r"[Nn]o "):
         list(darkpy.frames(source))
-
-
-@pytest.mark.parametrize(
-    "address",
-    [
-        "me:p@ss@camera.invalid/live/?token=1",
-        "me:p?s=/s@camera.invalid/live/?secret",
-        "me@mail.invalid:my_pwd=1@camera.invalid/live/?key=p@ss",
-        "camera.invalid/live/?user=me@mail.invalid&key=p@ss",
-        "camera.invalid/live/Password=p@ss&channel=1",
-    ],
-)
-def test_an_address_loses_its_secrets(address):
-    assert public_name(f"rtsp://{address}") == "rtsp://camera.invalid/live/"
 
 
 def test_detect_all_is_lazy_ordered_and_can_go_on_after_a_bad_file():
