@@ -1,137 +1,200 @@
-"""Time darkpy's forward pass beside other CPU engines: same weights, float32, batch 1, same threads.
+"""Time each of darkpy's precisions beside other CPU engines, and measure what each mode costs in accuracy.
 
-    pip install ".[onnx,eval]" openvino "opencv-python-headless<5"
-    python scripts/benchmark.py [MODEL...] [--chart docs/speed.png]
+\b
+    pip install ".[onnx,eval]" openvino nncf "opencv-python-headless<5"
+    pip install --no-deps ncnn && pip uninstall -y openvino-telemetry
+    python scripts/benchmark.py [MODEL...] [--photos DIR] [--chart docs/speed.png]
 
-A model is a known name or a cfg. Where its weights are not on disk, seeded ones are used.
+A model is a known name or a cfg. Where its weights are not on disk, seeded ones are used. It prints the
+tables of docs/speed.md.
 """
 
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import click
-import cv2
 import numpy as np
-import onnxruntime
-import openvino
+from peers import CALIBRATED, FLOAT32, REFERENCE, UNCALIBRATED, Pass, peers
+from whole_jobs import job_table
 
 import darkpy
-from darkpy.compare.agreement import TOLERANCE, difference, seeded_input
-from darkpy.convert import convert_model
-from darkpy.formats.build import build_graph
-from darkpy.formats.cfg import Cfg
+from darkpy.compare.agreement import TOLERANCE, score_changes
+from darkpy.compare.comparison import network_input
 from darkpy.formats.weights import seeded_weights, write_weights
-from darkpy.graph import Array
-from darkpy.loading.locate import locate
+from darkpy.graph import Array, Graph
+from darkpy.loading.reading import open_model
+from darkpy.paths.engine import PRECISIONS
 
-Pass = Callable[[], list[Array]]
-Times = dict[str, float]  # milliseconds, by engine
-
-
-def model_files(model: str, folder: Path) -> tuple[Path, Path]:
-    cfg, weights, _ = locate(model, download=False)
-    if weights is None:
-        graph, weights = build_graph(Cfg.read(cfg)), folder / "seeded.weights"
-        with weights.open("wb") as stream:
-            write_weights(stream, graph, seeded_weights(graph))
-    return cfg, weights
+# Each precision races the peers that ask no more of their users than it does.
+RIVALS = {"float32": FLOAT32, "int16": UNCALIBRATED, "int8": (*UNCALIBRATED, CALIBRATED)}
 
 
-def engines(cfg: Path, weights: Path, threads: int, folder: Path) -> dict[str, Pass]:
-    """One pass of each engine, from the input tensor to the tensors that enter the heads."""
-    net = darkpy.load(cfg, weights, threads=threads)
-    batch = seeded_input(net.graph)[None]
-    exported = convert_model(weights, folder / "raw.onnx", cfg=cfg, raw=True).files[0]
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(exported, options, providers=["CPUExecutionProvider"])
-
-    core = openvino.Core()
-    fixed = core.read_model(exported)
-    fixed.reshape(list(batch.shape))
-    settings = {
-        "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",
-        "ENABLE_CPU_PINNING": False,
-    }
-    request = core.compile_model(fixed, "CPU", settings).create_infer_request()
-
-    cv2.setNumThreads(threads)
-    opencv = cv2.dnn.readNetFromDarknet(str(cfg), str(weights))
-
-    def opencv_pass() -> list[Array]:
-        opencv.setInput(batch)
-        return list(opencv.forward([f"conv_{layer.number}" for layer in net.graph.outputs]))
-
-    passes: dict[str, Pass] = {
-        "ONNX Runtime": lambda: session.run(None, {"images": batch}),
-        "OpenVINO": lambda: list(request.infer([batch], share_inputs=True, share_outputs=True).values()),
-        "OpenCV 4": opencv_pass,
-        "darkpy": lambda: net.forward(batch[0]),
-    }
-    if difference([output[0] for output in passes["ONNX Runtime"]()], passes["darkpy"]()) > TOLERANCE:
-        raise click.ClickException(f"{cfg}: darkpy and ONNX Runtime disagree")
-    return passes
+class Result(NamedTuple):
+    ms: float
+    rms: float  # the worst head's error over its standard deviation, against the reference
+    drift: float | None  # the mean change of the scores above 0.25; for trained weights only
 
 
-def medians(passes: dict[str, Pass], rounds: int) -> Times:
-    """Engines take short turns, so that a change in the machine's speed touches all alike."""
+Results = dict[str, Result]  # by engine, or for darkpy by precision
+
+
+def model_files(model: str, folder: Path) -> tuple[Path, Path, bool]:
+    """The cfg, the weights, and whether those are trained."""
+    opened = open_model(model, None, download=False)
+    cfg, weights, _ = opened.files
+    if weights:
+        return cfg, weights, True
+    with (folder / "seeded.weights").open("wb") as stream:
+        write_weights(stream, opened.graph, seeded_weights(opened.graph))
+    return cfg, folder / "seeded.weights", False
+
+
+def race(cfg: Path, weights: Path, trained: bool, photos: list[Path], threads: int, rounds: int) -> Results:
+    """The calibrated peer sees every other photo, and errors are measured on the rest."""
+    nets = {each: darkpy.load(cfg, weights, threads=threads, precision=each) for each in PRECISIONS}
+    graph = nets["float32"].graph
+    inputs = [network_input(graph, photo) for photo in photos[: None if trained else 4] or [None, None]]
+    with tempfile.TemporaryDirectory() as folder:
+        passes = peers(cfg, weights, threads, inputs[1::2], Path(folder))
+    passes |= {precision: net.forward for precision, net in nets.items()}
+    truths = [(x, outputs(graph, passes[REFERENCE], x)) for x in inputs[::2]]
+    found = {name: errors(graph, run, truths, trained) for name, run in passes.items()}
+    if wrong := [name for name in (*FLOAT32, "float32") if found[name][0] > TOLERANCE]:
+        raise click.ClickException(f"{cfg}: {' and '.join(wrong)} must agree with {REFERENCE}, and do not")
+    return {name: Result(ms, *found[name]) for name, ms in medians(passes, inputs[0], rounds).items()}
+
+
+def outputs(graph: Graph, run: Pass, x: Array) -> list[Array]:
+    return [each.reshape(layer.shape).copy() for each, layer in zip(run(x), graph.outputs, strict=True)]
+
+
+def errors(
+    graph: Graph, run: Pass, truths: list[tuple[Array, list[Array]]], trained: bool
+) -> tuple[float, float | None]:
+    rms, changes = [], []
+    for x, truth in truths:
+        got = outputs(graph, run, x)
+        rms.append(
+            max(float(np.sqrt(np.mean((a - b) ** 2) / b.var())) for a, b in zip(got, truth, strict=True))
+        )
+        changes += score_changes(graph, truth, got, 0.25).tolist() if trained and graph.heads else []
+    return statistics.mean(rms), statistics.mean(changes) if changes else None
+
+
+def medians(passes: dict[str, Pass], x: Array, rounds: int) -> dict[str, float]:
+    """In milliseconds. Engines take short turns, so that the machine's drift touches all alike."""
     samples: dict[str, list[float]] = {name: [] for name in passes}
     for _ in range(rounds):
         for name, run in passes.items():
             time.sleep(0.2)  # for the last engine's threads to stop spinning
-            run()
+            run(x)
             end = time.perf_counter() + 0.3
             while (start := time.perf_counter()) < end:
-                run()
+                run(x)
                 samples[name].append(1e3 * (time.perf_counter() - start))
     return {name: statistics.median(times) for name, times in samples.items()}
 
 
-def fastest_peer(times: Times) -> float:
-    return min(ms for name, ms in times.items() if name != "darkpy")
+def speed_up(results: Results, precision: str) -> float:
+    return min(results[peer].ms for peer in RIVALS[precision]) / results[precision].ms
 
 
-def chart(results: dict[str, Times], file: Path) -> None:
+def title(name: str) -> str:
+    return f"darkpy {name}" if name in PRECISIONS else name
+
+
+def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
+    lines = [f"| {' | '.join(cells)} |" for cells in (header, *rows)]
+    print("\n".join([lines[0], "|---|" + "--:|" * (len(header) - 1), *lines[1:]]), end="\n\n", flush=True)
+
+
+def print_race(races: dict[str, Results]) -> None:
+    def error(result: Result) -> str:
+        return f"{result.rms:.2g}" + (f" / {result.drift:.2g}" if result.drift else "")
+
+    ratios = {precision: [speed_up(results, precision) for results in races.values()] for precision in RIVALS}
+    rows = (
+        [p, *(f"{r:.2f}x" for r in (*each, statistics.geometric_mean(each)))] for p, each in ratios.items()
+    )
+    print_table(["Speed-up", *races, "Mean"], rows)
+    names = list(next(iter(races.values())))
+    print_table(
+        ["ms", *races], ([title(n), *(f"{each[n].ms:.1f}" for each in races.values())] for n in names)
+    )
+    inexact = [name for name in names if name not in (*FLOAT32, "float32")]
+    print_table(
+        ["rms / drift", *races], ([title(n), *(error(r[n]) for r in races.values())] for n in inexact)
+    )
+
+
+def chart(races: dict[str, Results], file: Path) -> None:
+    """Speed against error, a panel for each model."""
     from matplotlib.figure import Figure
 
-    figure = Figure((8, 3.2), layout="constrained")
-    axes, places = figure.subplots(), np.arange(len(results))
-    colours = "#9aa5b1", "#616e7c", "#cbd2d9", "#e8590c"
-    for i, (name, colour) in enumerate(zip(next(iter(results.values())), colours, strict=True)):
-        speeds = [fastest_peer(times) / times[name] for times in results.values()]
-        bars = axes.bar(places + 0.2 * (i - 1.5), speeds, 0.2, label=name, color=colour)
-    axes.bar_label(bars, fmt="%.2fx")
-    axes.set_xticks(places, list(results))
-    axes.set_ylabel("speed, fastest peer = 1")
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=4, frameon=False)
-    figure.savefig(file, dpi=110)
+    rows = -(-len(races) // 3)
+    figure = Figure((9, 0.7 + 2.5 * rows), layout="constrained")
+    panels = figure.subplots(rows, min(3, len(races)), sharex=True, sharey=True, squeeze=False).ravel()
+    for axes, (model, results) in zip(panels, races.items(), strict=False):
+        best = min(results[peer].ms for peer in FLOAT32)
+        points = {name: (max(each.rms, 1e-6), best / each.ms) for name, each in results.items()}
+        for marker, name in zip("<>sDo^P", RIVALS["int8"], strict=True):
+            axes.plot(*points[name], marker, color="#52606d", markerfacecolor="none", label=name)
+        axes.plot(
+            *zip(*(points[each] for each in PRECISIONS), strict=True), "o-", color="#e8590c", label="darkpy"
+        )
+        for each in PRECISIONS:
+            axes.annotate(
+                each, points[each], (0, 6), textcoords="offset points", ha="center", color="#e8590c"
+            )
+        axes.set(title=model, xscale="log", xlim=(1e-7, 1))
+        axes.margins(y=0.15)
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylim(bottom=0)
+    figure.supxlabel("error of the heads' tensors (rms, at least 1e-6)", fontsize=10)
+    figure.supylabel("speed (fastest float32 peer = 1)", fontsize=10)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    figure.savefig(file, dpi=100)
+
+
+existing = partial(click.Path, exists=True, path_type=Path)
 
 
 @click.command(help=__doc__)
 @click.argument("models", nargs=-1)
+@click.option("--photos", "folder", type=existing(file_okay=False), help="JPEGs.  [default: seeded noise]")
 @click.option("--threads", default=2, show_default=True)
 @click.option("--rounds", default=5, show_default=True)
 @click.option("--chart", "picture", type=click.Path(dir_okay=False, path_type=Path))
-def main(models: tuple[str, ...], threads: int, rounds: int, picture: Path | None) -> None:
-    results: dict[str, Times] = {}
+@click.option(
+    "--jobs", "instances", type=existing(), help="Time whole jobs instead. The photos' COCO labels."
+)
+def main(
+    models: tuple[str, ...],
+    folder: Path | None,
+    threads: int,
+    rounds: int,
+    picture: Path | None,
+    instances: Path | None,
+) -> None:
+    photos, races = sorted(folder.glob("*.jpg")) if folder else [], {}
+    if (folder or instances) and len(photos) < 2:
+        raise click.UsageError("this needs --photos with two JPEGs or more")
     for model in models or ("yolov4-tiny", "yolov3-tiny"):
-        with tempfile.TemporaryDirectory() as folder:
-            cfg, weights = model_files(model, Path(folder))
-            results[cfg.stem] = times = medians(engines(cfg, weights, threads, Path(folder)), rounds)
-        if len(results) == 1:
-            print(f"| Model | {' | '.join(times)} | Speed-up |\n|---|{'--:|' * (len(times) + 1)}")
-        cells = " | ".join(f"{ms:.2f}" for ms in times.values())
-        print(f"| {cfg.stem} | {cells} | {fastest_peer(times) / times['darkpy']:.2f}x |", flush=True)
-    mean = statistics.geometric_mean(fastest_peer(times) / times["darkpy"] for times in results.values())
-    print(f"\nGeometric mean against the fastest peer: {mean:.2f}x")
-    if picture:
-        chart(results, picture)
+        with tempfile.TemporaryDirectory() as scratch:
+            cfg, weights, trained = model_files(model, Path(scratch))
+            if instances:
+                print_table(*job_table(model, cfg, weights, trained, photos, instances, Path(scratch)))
+            else:
+                races[cfg.stem] = race(cfg, weights, trained, photos, threads, rounds)
+    if races:
+        print_race(races)
+    if races and picture:
+        chart(races, picture)
 
 
 if __name__ == "__main__":
