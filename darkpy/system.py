@@ -2,11 +2,14 @@
 
 import math
 import os
+import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
-from darkpy.errors import DarkpyError, explained
+from darkpy.errors import DarkpyError, DarkpyWarning, explained
 from darkpy.redaction import looks_like_address, redacted
 
 PathLike = str | os.PathLike[str]
@@ -34,8 +37,26 @@ def cache_folder() -> Path:
         return as_path(folder)
     from platformdirs import user_cache_path
 
-    # On Windows these options give %LOCALAPPDATA%\darkpy, with no folder for an author and none named Cache.
-    return user_cache_path("darkpy", appauthor=False, opinion=False)
+    with suppress(RuntimeError):  # with no home folder, platformdirs raises this or leaves the ~ in the path
+        # On Windows this is %LOCALAPPDATA%\darkpy, with no folder for an author and none named Cache.
+        if (usual := user_cache_path("darkpy", appauthor=False, opinion=False)).is_absolute():
+            return usual
+    return _temporary_cache()
+
+
+@cache
+def _temporary_cache() -> Path:
+    """A new folder for this process. Under a name that could be guessed, another user could fill it first."""
+    import atexit
+    import shutil
+    import tempfile
+
+    with explained("there is no home folder, so set DARKPY_CACHE to a folder for darkpy's cache"):
+        folder = tempfile.mkdtemp(prefix="darkpy-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    advice = "there is no home folder; set DARKPY_CACHE to keep downloads and compiled kernels between runs"
+    warnings.warn(advice, DarkpyWarning, stacklevel=2)
+    return Path(folder)
 
 
 def bundled(name: str) -> Path:
@@ -44,15 +65,44 @@ def bundled(name: str) -> Path:
     return (package if (package / "cfg").is_dir() else package.parent) / name
 
 
-def usable_cpus(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """How many processors this process may keep busy, given its affinity and its container's quota."""
+def usable_cpus(cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
+    """How many full processors this process may keep busy, given its affinity and its quotas."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for files in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:  # cgroup v2, v1
-        with suppress(OSError, ValueError):  # no such file, or "max"
-            quota, period = (int(word) for file in files for word in (cgroup / file).read_text().split())
-            if quota > 0:
-                count = min(count, math.ceil(quota / period))
-    return count
+    # A layer ends when its slowest thread does, and Apple's efficiency cores are several times slower.
+    if sys.platform == "darwin" and _sysctl("hw.perflevel1.name").startswith(b"Efficiency"):
+        count -= int.from_bytes(_sysctl("hw.perflevel1.logicalcpu"), sys.byteorder)
+    return max(1, min([count, *_quotas(cgroups, membership)]))
+
+
+def _sysctl(name: str) -> bytes:
+    """One of macOS's facts about the machine, padded with zeros. An unknown one is all zeros."""
+    import ctypes
+
+    value = ctypes.create_string_buffer(64)
+    size = ctypes.c_size_t(len(value))
+    ctypes.CDLL(None).sysctlbyname(name.encode(), value, ctypes.byref(size), None, ctypes.c_size_t(0))
+    return value.raw
+
+
+def _quotas(cgroups: Path, membership: Path) -> Iterator[int]:
+    """The CPU quota of this process's control group, and that of each group around it, in processors."""
+    try:
+        lines = os.fsdecode(membership.read_bytes()).splitlines()
+    except OSError:  # not Linux
+        return
+    for _, controllers, group in (line.split(":", 2) for line in lines):
+        if not controllers:  # cgroup v2
+            root, files = cgroups, ["cpu.max"]
+        elif "cpu" in controllers.split(","):  # v1
+            root, files = cgroups / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        own = Path(group.lstrip("/"))
+        for folder in (root / each for each in (own, *own.parents)):
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                quota, period = (int(word) for file in files for word in (folder / file).read_text().split())
+                if quota > 0:
+                    yield math.ceil(quota / period)
 
 
 @contextmanager

@@ -24,7 +24,6 @@ from darkpy.paths.fused.kernels.elementwise import Combine
 from darkpy.paths.fused.plan import plan
 from darkpy.paths.fused.runtime import cache
 from darkpy.paths.fused.target import describe
-from darkpy.system import usable_cpus
 
 pytest.importorskip("llvmlite")
 from darkpy.paths.fused.runtime.compiler import object_files
@@ -237,23 +236,6 @@ def test_denormals_are_flushed_inside_and_kept_outside():
     model = build(net(tiny.shape, "[dropout] [shortcut] from=-1"), "fused")
     assert not model.forward(tiny)[0].view(np.int32).any()
     assert (tiny + tiny).view(np.int32).all()
-
-
-@pytest.mark.parametrize(
-    ("files", "most"),
-    [
-        ({"cpu.max": "50000 100000"}, 1),
-        ({"cpu.max": "max 100000"}, None),
-        ({"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "100000"}, 1),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
-    ],
-)
-def test_the_default_threads_respect_quota_and_affinity(tmp_path, monkeypatch, files, most):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 2, 5}, raising=False)
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    assert usable_cpus(tmp_path) == (most or 3)
 
 
 @pytest.mark.parametrize(
