@@ -100,7 +100,7 @@ def eval(
     detecting["cores"], options["threads"] = options["threads"], 1  # one picture per core is fastest
     iou = 0.5 if iou is None else iou
     if is_coco:
-        scores = _coco(dataset, images or dataset.parent, plot_file, options, detecting)
+        scores = _coco(dataset, images, plot_file, options, detecting)
     else:
         scores = _darknet(dataset, iou, points or 0, plot_file, options, detecting)
 
@@ -110,7 +110,9 @@ def eval(
         plot(plot_file, [(row["name"], curve) for row, curve in scores.classes], best, iou)
 
 
-def _coco(file: Path, folder: Path, plot_file: Path | None, loading: Options, detecting: Options) -> Scores:
+def _coco(
+    file: Path, folder: Path | None, plot_file: Path | None, loading: Options, detecting: Options
+) -> Scores:
     from darkpy.evaluation.coco import coco_ap
 
     instances = read_instances(file, folder)

@@ -9,7 +9,7 @@ import numpy as np
 
 from darkpy.errors import DarkpyError, needs
 from darkpy.evaluation.curves import Curve
-from darkpy.evaluation.instances import Instances, Record, annotation, match_classes
+from darkpy.evaluation.instances import Instances, Record, annotation, match_categories
 from darkpy.evaluation.run import detections
 from darkpy.model import Model
 from darkpy.vision.results import Detections
@@ -35,7 +35,7 @@ class CocoAP(NamedTuple):
 
 def coco_ap(model: Model, instances: Instances, **options: Any) -> CocoAP:
     """Run a model over `read_instances(...)`. The options are those of `Model.detect`."""
-    matched = match_classes(model.labels(range(model.graph.classes)), instances)
+    matched = match_categories(model.labels(range(model.graph.classes)), instances)
     found = detections(model, instances.images, **options)
     return judge(instances, found, matched)
 

@@ -2,11 +2,12 @@
 
 import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from darkpy.errors import DarkpyError, DarkpyWarning, explained
+from darkpy.evaluation.finding import find_all
 from darkpy.formats.text import refuse_impostor
 from darkpy.system import PathLike
 
@@ -26,8 +27,8 @@ class Instances(NamedTuple):
     annotations: list[Record]  # with `image_id` an index into `images`
 
 
-def read_instances(file: PathLike, folder: PathLike) -> Instances:
-    """Read and check a file whose images lie in `folder`."""
+def read_instances(file: PathLike, folder: PathLike | None = None) -> Instances:
+    """Read and check a file whose images lie in `folder`, or else where labelling tools put them."""
     data = _parse(Path(file))
     index = {image["id"]: i for i, image in enumerate(data["images"])}
     categories = dict(sorted((category["id"], category["name"]) for category in data["categories"]))
@@ -50,7 +51,7 @@ def read_instances(file: PathLike, folder: PathLike) -> Instances:
 
     if all(record["iscrowd"] for record in annotations):
         raise DarkpyError(f"{file} labels only crowds, which are not scored")
-    images = [_find(image["file_name"], Path(folder)) for image in data["images"]]
+    images = _find([image["file_name"] for image in data["images"]], Path(file), folder)
     stated = ((image.get("width"), image.get("height")) for image in data["images"])
     sizes = [size if all(side and _is_number(side) for side in size) else None for size in stated]
     return Instances(images, sizes, categories, annotations)
@@ -60,11 +61,15 @@ def annotation(image: int, category: int, box: Sequence[float], **more: object) 
     return {"image_id": image, "category_id": category, "bbox": box, "area": box[2] * box[3], **more}
 
 
-def match_classes(names: Sequence[str], instances: Instances) -> dict[int, int]:
-    """The category of each class that has one."""
+def match_categories(names: Sequence[str], instances: Instances) -> dict[int, int]:
     used = {record["category_id"] for record in instances.annotations if not record["iscrowd"]}
+    return match_classes(names, instances.categories, used)
+
+
+def match_classes(names: Sequence[str], categories: dict[int, str], used: Collection[int]) -> dict[int, int]:
+    """The category of each of a model's classes that has one. `used` are the categories with objects."""
     ours = [name.casefold() for name in names]
-    every = {i: name.strip().casefold() for i, name in instances.categories.items()}
+    every = {i: name.strip().casefold() for i, name in categories.items()}
     labelled = {i: name for i, name in every.items() if i in used}  # exporters add an empty parent category
     for theirs in every, labelled:
         # Pair classes and categories by their order, unless a name shows that the orders differ.
@@ -74,7 +79,7 @@ def match_classes(names: Sequence[str], instances: Instances) -> dict[int, int]:
 
     by_name = {name: i for theirs in (every, labelled) for i, name in theirs.items()}
     matched = {i: by_name[name] for i, name in enumerate(ours) if name in by_name}
-    unknown = [instances.categories[i] for i in labelled if i not in matched.values()]
+    unknown = [categories[i] for i in labelled if i not in matched.values()]
     some = ", ".join(map(repr, unknown[:5])) + ", ..." * (len(unknown) > 5)
     if len(unknown) == len(labelled):
         counts = f"its {len(names)} classes cannot be matched by order to {len(every)} categories"
@@ -89,7 +94,7 @@ def _parse(file: Path) -> dict[str, list[Record]]:
     with explained(file):
         text = file.read_bytes()
         try:
-            data = json.loads(text)
+            data = json.loads(text, object_hook=_without_outline)
         except (ValueError, RecursionError) as error:
             refuse_impostor(text, file, "COCO")
             raise DarkpyError(f"{file} is not valid JSON: {error}") from None
@@ -108,11 +113,20 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and abs(value) < 1e15
 
 
-def _find(written: str, folder: Path) -> Path:
-    """Labelling tools often write the folders of their own machine before the name."""
-    parts = Path(written.replace("\\", "/")).parts
-    with explained(folder):
-        for start in range(len(parts)):
-            if (image := folder.joinpath(*parts[start:])).is_file():
-                return image
-    raise DarkpyError(f"the image {written!r} is not in {folder}; name the images' folder with --images")
+def _without_outline(record: Record) -> Record:
+    """Outlines are most of a file, and boxes are scored without them."""
+    record.pop("segmentation", None)
+    return record
+
+
+def _find(written: list[str], file: Path, folder: PathLike | None) -> list[Path]:
+    if folder is not None:
+        return find_all(written, file, [Path(folder)])
+    homes = [file.parent, file.parent / "images"]
+    if (own := file.absolute().parent).name == "annotations":  # as CVAT and COCO itself lay a set out
+        split = file.stem.partition("_")[2]
+        homes += [own.parent / "images" / split, own.parent / split, own.parent / "images"]
+    try:
+        return find_all(written, file, homes)
+    except DarkpyError as error:
+        raise DarkpyError(f"{error}; if the images lie elsewhere, name their folder with --images") from None

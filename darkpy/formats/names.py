@@ -1,10 +1,13 @@
-"""The small files beside a model: .names, .data and .tree."""
+"""The small files beside a model: .names, .data, data.yaml and .tree."""
 
 from pathlib import Path
+from typing import Any
 
 from darkpy.errors import DarkpyError
 from darkpy.formats.text import counted, find_named, lines_of, read_text
 from darkpy.graph import Graph, Tree
+
+YAML = (".yaml", ".yml")
 
 
 def read_data(file: Path) -> dict[str, str]:
@@ -17,8 +20,37 @@ def read_data(file: Path) -> dict[str, str]:
     return options
 
 
+def read_yaml(file: Path) -> dict[str, Any]:
+    """The keys of an Ultralytics data.yaml that have a value, in lower case."""
+    import yaml
+
+    try:
+        # BaseLoader builds only text, lists and dicts. So nothing runs, and `no` and `007` stay names.
+        data = yaml.load(read_text(file, "YAML"), yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise DarkpyError(f"{file}{line}: this is not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise DarkpyError(f"{file} is not valid YAML: {str(error).splitlines()[0]}") from None
+    if not isinstance(data, dict):
+        raise DarkpyError(f"{file} is not a data.yaml: it has no `key: value` lines")
+    return {key.lower(): value for key, value in data.items() if value and value not in ("null", "~")}
+
+
+def _yaml_names(names: object, file: Path) -> list[str]:
+    if isinstance(names, dict):
+        if gap := next((str(i) for i in range(len(names)) if str(i) not in names), None):
+            raise DarkpyError(f"{file}: `names` must be numbered from 0, but has no class {gap}")
+        names = [names[str(i)] for i in range(len(names))]
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise DarkpyError(f"{file} needs `names` with a list of class names, as in `names: [cat, dog]`")
+    return [name.strip() for name in names]
+
+
 def read_names(file: Path) -> list[str]:
-    """The class names in a .names file, or in the one that a .data file points to."""
+    """The class names in a .names file or a data.yaml, or in the file that a .data file points to."""
+    if file.suffix.lower() in YAML:
+        return _yaml_names(read_yaml(file).get("names"), file)
     if file.suffix.lower() == ".data":
         options = read_data(file)
         if not (written := options.get("names", options.get("labels"))):

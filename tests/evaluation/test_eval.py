@@ -13,7 +13,7 @@ from darkpy import DarkpyError, DarkpyWarning, Detections
 from darkpy.cli import cli
 from darkpy.evaluation.curves import Curve
 from darkpy.evaluation.darknet import MeanAP, average_iou, judge
-from darkpy.evaluation.instances import Instances, match_classes
+from darkpy.evaluation.instances import match_classes
 from darkpy.evaluation.labels import Example, read_examples, read_labels
 
 
@@ -87,14 +87,17 @@ def test_labels_as_people_save_them():
     ("line", "message"),
     [
         ("0 320 240 50 60", "not pixels"),
-        ("0 .5 .5 nan .5", "fractions"),
-        ("0 .5 .5 -.1 .5", "fractions"),
+        ("0 .1 .1 .2 .2 30 .1", "30 is too far outside"),
+        ("0 .5 .5 nan .5", "'nan' is not a finite number"),
+        ("0 .5 .5 -.1 .5", "negative width"),
         ("2 .5 .5 .5 .5", "no class 2; it has 0 to 1"),
         ("-1 .5 .5 .5 .5", "no class -1"),
         ("0.5 .5 .5 .5 .5", "no class 0.5"),
-        ("dog .5 .5 .5 .5", "five numbers"),
-        ("0 0,5 0,5 0,5 0,5", "five numbers"),
-        ("0 .1 .1 .2 .2 .3 .1", "five numbers"),
+        ("dog .5 .5 .5 .5", "not the name"),
+        ("0 0,5 0,5 0,5 0,5", "with a point"),
+        ("0 .5 .5 .5", "it has 4 numbers"),
+        ("0 .5 .5 .5 .5 .9", "confidence"),
+        ("0 .1 .1 .2 .2 .3 .1 .4", "it has 8 numbers"),
     ],
 )
 def test_a_bad_label_is_named_by_file_and_line(line, message):
@@ -142,8 +145,7 @@ def test_missing_labels_are_never_silent():
 
 
 def matched(names, categories, empty=()):
-    annotations = [{"category_id": i, "iscrowd": False} for i in categories if i not in empty]
-    return match_classes(names.split(), Instances([], [], categories, annotations))
+    return match_classes(names.split(), categories, set(categories) - set(empty))
 
 
 def test_classes_meet_categories_by_name_or_else_by_order():
@@ -236,7 +238,7 @@ def test_crowds_are_neither_found_nor_missed_and_no_detections_score_0(coco):
     ("part", "change", "message"),
     [
         ("images", {"id": "n1"}, "two of its images have the same id"),
-        ("images", {"file_name": "x.png"}, "'x.png' is not in images"),
+        ("images", {"file_name": "x.png"}, "names 'x.png', but there is no images"),
         ("images", {"width": 40, "height": 50}, "is 50x40 when upright, but was labelled at 40x50"),
         ("categories", {"name": None}, "categories[0] has no valid 'name'"),
         ("annotations", {"category_id": 9}, "annotations[0] has the unknown category_id 9"),
