@@ -54,6 +54,12 @@ class Curve:
         tp = int(np.count_nonzero(passed))
         return Counts(threshold, tp, len(passed) - tp, self.truths - tp)
 
+    def f1_at(self, thresholds: Floats) -> tuple[NDArray[np.intp], Floats]:
+        """How many detections pass each threshold, and their F1."""
+        passed = np.searchsorted(-self.scores, -thresholds)
+        tp = np.append(0, np.cumsum(self.matches > 0))[passed]
+        return passed, 2 * tp / np.maximum(1, passed + self.truths)
+
     def best_f1(self, floor: float) -> Counts:
         """The counts at the threshold with the best F1, from `floor` up.
 
@@ -62,8 +68,7 @@ class Curve:
         """
         steps = np.arange(999, -1, -1) / 1000
         thresholds = np.append(steps[steps > floor], floor)  # nothing was detected below the floor
-        passed = np.searchsorted(-self.scores, -thresholds)
-        f1 = np.append(0, np.cumsum(self.matches > 0))[passed] / np.maximum(1, passed + self.truths)
+        passed, f1 = self.f1_at(thresholds)
         best = thresholds[passed == passed[f1.argmax()]]  # all that fall in the gap between two scores
         return self.counts(float(best[len(best) // 2]))
 

@@ -27,10 +27,15 @@ def detections(
 
     A bad picture ends the run, since a score over the rest would mislead.
     """
+    job = Job(partial(model.detect, threshold=threshold, **options))
+    frames = [Frame(str(image), partial(read_pixels, image)) for image in images]
+    job(frames[0])  # a model's first pass also compiles and allocates, which must not count in its speed
+    return _each(job, frames, workers_for(model, cores))
+
+
+def _each(job: Job[Detections], frames: Sequence[Frame], workers: int) -> Iterator[Detections]:
     from tqdm import tqdm
 
-    job = Job(partial(model.detect, threshold=threshold, **options))
-    frames = (Frame(str(image), partial(read_pixels, image)) for image in images)
-    with closing(run(job, frames, workers_for(model, cores), None)) as outcomes:
-        for _, (found, _) in tqdm(outcomes, total=len(images), unit=" images", leave=False, disable=None):
+    with closing(run(job, frames, workers, None)) as outcomes:
+        for _, (found, _) in tqdm(outcomes, total=len(frames), unit=" images", leave=False, disable=None):
             yield found

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -12,9 +13,10 @@ import darkpy
 from darkpy import DarkpyError, DarkpyWarning, Detections
 from darkpy.cli import cli
 from darkpy.evaluation.curves import Curve
-from darkpy.evaluation.darknet import MeanAP, average_iou, judge
+from darkpy.evaluation.darknet import average_iou, judge
 from darkpy.evaluation.instances import match_classes
 from darkpy.evaluation.labels import Example, read_examples, read_labels
+from darkpy.evaluation.mistakes import NOTHING, confusion, outcomes
 
 
 def curve(truths, *judged):
@@ -44,25 +46,25 @@ def judged(truths, found, difficult=(), iou=0.5):
     xyxy = np.array([(a, 0, b, 100) for _, a, b in found]).reshape(-1, 4)
     scores = 0.9 - 0.1 * np.arange(len(found))
     answer = Detections(np.array([row[0] for row in found]), scores, [], xyxy, (100, 100))
-    return judge([Example(Path(), labels(truths), labels(difficult))], [answer], 2, iou)
+    return judge([Example(Path(), labels(truths), labels(difficult))], [answer], {0: 0, 1: 1}, iou, 0)
 
 
 def test_a_detection_gets_no_second_choice():
-    first, _ = judged([(0, 0, 50), (0, 10, 60)], [(0, 0, 40), (0, 2, 52)])
+    first, _ = judged([(0, 0, 50), (0, 10, 60)], [(0, 0, 40), (0, 2, 52)]).curves
     assert first.matches == pytest.approx([0.8, 0])
     assert first.counts(0.25) == (0.25, 1, 1, 1)
     assert (average_iou(first, 0.25), average_iou(first, 0.85)) == pytest.approx((0.4, 0.8))
 
 
 def test_a_match_needs_the_class_and_more_than_the_iou():
-    assert MeanAP(judged([(0, 0, 50)], [(1, 0, 50), (0, 0, 25)]), 0).aps == [0, 0]
-    result = MeanAP(judged([(0, 0, 50)], [(1, 0, 50), (0, 0, 25)], iou=0.4), 0)
+    assert judged([(0, 0, 50)], [(1, 0, 50), (0, 0, 25)]).aps == [0, 0]
+    result = judged([(0, 0, 50)], [(1, 0, 50), (0, 0, 25)], iou=0.4)
     assert (result.aps, result.map, result.overall.counts(0)) == ([1, 0], 0.5, (0, 1, 1, 0))
 
 
 def test_difficult_objects_excuse_only_unlinked_detections_of_their_class():
     found = [(0, 60, 90), (0, 0, 50), (0, 1, 50), (1, 60, 90)]
-    curves = judged([(0, 0, 50)], found, difficult=[(0, 60, 90), (0, 0, 50)])
+    curves = judged([(0, 0, 50)], found, difficult=[(0, 60, 90), (0, 0, 50)]).curves
     assert [each.matches.tolist() for each in curves] == [[1, 0], [0]]
 
 
@@ -203,7 +205,10 @@ def test_map_of_a_models_own_unclipped_boxes_is_1(coco, threads):
 
 def test_a_data_file_gives_the_names_and_text_gives_a_table(coco):
     write("v.txt", "images/0.png\nimages/1.png"), write("o.names", "cat\ndog")
-    header, cat, dog, _, summary, best = run(str(write("o.data", "valid=v.txt\nnames=o.names"))).splitlines()
+    header, cat, dog, _, model, data, summary, best = run(
+        str(write("o.data", "valid=v.txt\nnames=o.names"))
+    ).splitlines()
+    assert model.startswith("Model: m.weights with m.cfg, ") and data.startswith("Data: o.data (valid);")
     assert header.split()[:3] == ["class", "objects", "AP"]
     assert (cat.split()[0], dog.split()[0], dog.split()[2]) == ("cat", "dog", "1.0000")
     assert summary.startswith("mAP 1.0000 on 2 images") and best.startswith("Best F1 1.000 at")
@@ -278,3 +283,101 @@ def test_a_missing_extra_is_named(coco, monkeypatch):
     monkeypatch.delitem(sys.modules, "darkpy.evaluation.coco", raising=False)
     monkeypatch.setitem(sys.modules, "pycocotools.coco", None)
     assert "[eval]" in run(str(write("i.json", json.dumps(coco))), status=1)
+
+
+def test_a_sets_own_names_meet_the_models_by_name(coco):
+    for file in Path("labels").iterdir():
+        write(file, re.sub(r"(?m)^0", "2", file.read_text()))
+    write("data.yaml", "val: images\nnames: [bird, $^$, 猫]")
+    for source in "data.yaml", "images":
+        result = CliRunner().invoke(cli, ["eval", source, "-m", "m.cfg", "--path=im2row", "--format=json"])
+        classes = [(row["class_id"], row["name"], row["ap"]) for row in json.loads(result.stdout)["classes"]]
+        assert classes == [(1, "$^$", 1), (2, "猫", 1)] and "no class named 'bird'" in result.stderr
+    Path("m.names").unlink()
+    assert "data.yaml has 3 names, but the model has 2 classes" in run("data.yaml", status=1)
+
+
+def test_a_model_without_names_takes_the_sets_in_their_order(coco):
+    Path("m.names").unlink()
+    assert "mAP 1.0000" in run(str(write("data.yaml", "val: images\nnames: ['1', '0']")))
+
+
+def test_each_checkpoint_and_size_gets_a_row_and_the_best_is_named(coco):
+    good = Path("m.weights").read_bytes()
+    write("b/m_900.weights", good[:20] + (np.frombuffer(good, "f4", offset=20) / 2).tobytes())
+    write("b/m_1000.weights", good)
+    own = "{}x{}".format(*darkpy.load("m.cfg", path="im2row").size)
+    result = json.loads(run("images", "--weights=b/*.weights", "--size", "64", own, "--format=json"))
+    rows = [(Path(row["weights"]).stem, "{}x{}".format(*row["size"])) for row in result["runs"]]
+    assert rows == [(stem, size) for stem in ("m_900", "m_1000") for size in ("64x64", own)]
+    assert [row["map"] == 1 for row in result["runs"]] == [False, False, False, True]
+    assert result.items() >= result["runs"][3].items() and result["images_per_second"] > 0
+
+    lines = run("--weights", "b/m_1000.weights", "b/m_900.weights", "images").splitlines()
+    assert [line.endswith("best") for line in lines[1:3]] == [True, False]
+    assert lines[4].startswith(f"Best model: {Path('b/m_1000.weights')}")
+    assert "no file matches" in run("images", "--weights=c/*", status=1)
+    assert "one data set, not images and labels" in run("images", "labels", status=2)
+
+
+def test_a_false_box_on_a_missed_object_of_another_class_is_one_confusion():
+    found = [(0, 0, 20), (0, 1, 20), (0, 30, 50), (1, 60, 80)]
+    marks = judged([(0, 0, 20), (1, 30, 50), (1, 60, 80)], found).marks
+    (outcome,) = outcomes(marks, 0.65)
+    assert (len(outcome.right), len(outcome.false), len(outcome.missed)) == (1, 2, 2)
+    assert confusion([outcome], 0.5) == {(0, 0): 1, (NOTHING, 0): 1, (1, 0): 1, (1, NOTHING): 1}
+
+
+def test_the_report_stands_alone_adds_up_and_keeps_names_as_text(coco):
+    pytest.importorskip("matplotlib")
+    coco["categories"][0]["name"] = name = '_<script>"$^$'
+    write("m.names", f"{name}\n$^$")
+    coco["annotations"][0]["iscrowd"] = 1
+    coco["annotations"][-1]["bbox"] = [0, 0, 0.1, 0.1]
+    best = json.loads(run_coco(coco, "--report=r.html", "--format=json"))["best_f1"]
+    page = Path("r.html").read_text("utf-8")
+    assert "<script" not in page and '>_&lt;script&gt;"$^$ (' in page  # in a legend
+    assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:href|src)="([^"]*)', page))
+    drawn = [page.count(f'<g class="{style}">') for style in ("missed", "false")]
+    assert drawn == [best["fn"], best["fp"]] and best["fn"] == 1
+
+
+@pytest.mark.parametrize("option", ["--plot=x.png", "--plot=x.svg", "--plot=x.PDF", "--report=x.html"])
+def test_only_darkpys_own_file_is_replaced_without_force(coco, option):
+    pytest.importorskip("matplotlib")
+    file = write(option.partition("=")[2], "my notes on darkpy eval")
+    assert "--force" in run("images", option, status=2) and file.read_text() == "my notes on darkpy eval"
+    run("images", option, "--force", "--threshold=0.9")
+    first = file.read_bytes()
+    run("images", option)
+    assert file.read_bytes() != first
+
+
+def test_scoring_by_category_gives_what_pycocotools_gives_for_the_whole():
+    pytest.importorskip("pycocotools")
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+    from darkpy.evaluation import coco
+    from darkpy.evaluation.instances import Instances, annotation
+
+    rng, objects, answers, results = np.random.default_rng(0), [], [], []
+    for image, count in enumerate([260, 0, 30]):  # the first has more of a class than COCO scores
+        boxes, kinds = rng.integers(5, 140, (count + 4, 4)), rng.integers(0, 2, count + 4)
+        for i in range(0, count + 4, 3):
+            objects.append(annotation(image, int(kinds[i]), boxes[i].tolist(), iscrowd=i == 6))
+        boxes, kinds = boxes[:count] + rng.integers(0, 5, (count, 4)), kinds[:count]
+        scores = np.sort(rng.integers(1, 32, count) / 32)[::-1]
+        rows = zip(kinds.tolist(), boxes.tolist(), scores, strict=True)
+        answers += [annotation(image, kind, box, score=score) for kind, box, score in rows]
+        xyxy = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+        results.append(Detections(kinds, scores, [], xyxy, (300, 300)))
+
+    whole = COCO()
+    ids, records = [{"id": i} for i in range(3)], [{**each, "id": i} for i, each in enumerate(objects, 1)]
+    whole.dataset = {"info": {}, "images": ids, "categories": ids, "annotations": records}
+    whole.createIndex()
+    scorer = COCOeval(whole, whole.loadRes(answers), "bbox")
+    scorer.evaluate(), scorer.accumulate(), scorer.summarize()
+    instances = Instances([Path()] * 3, [None] * 3, dict(enumerate("abc")), objects)
+    assert list(coco.judge(instances, results, {0: 0, 1: 1, 2: 2}).figures.values()) == scorer.stats.tolist()
