@@ -31,6 +31,8 @@ ALL_TENSORS = Limit(16 << 30, "bytes of tensors")
 WEIGHTS = Limit(4 << 30, "bytes of weights")
 PIXELS = Limit(250_000_000, "pixels")
 CANDIDATES = Limit(250_000, "candidate boxes")
+RIVALS = Limit(100_000, "competing boxes")  # NMS compares every pair of one class
+TILE_BOXES = Limit(5_000, "boxes in one tile")
 THREADS = Limit(256, "threads")
 
 

@@ -1,8 +1,10 @@
 """Tiny models with seeded weights, on disk or in memory."""
 
+import io
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from darkpy import Model
 from darkpy.formats.build import build_graph
@@ -78,3 +80,10 @@ def net(shape, layers):
 
 def noise(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def encoded(picture, form="PNG", **options):
+    """The bytes of an image file, from an array or a Pillow image."""
+    file = io.BytesIO()
+    (Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture).save(file, form, **options)
+    return file.getvalue()

@@ -1,68 +1,108 @@
-"""Any kind of picture to upright 8-bit pixels."""
+"""Any kind of picture to the upright 8-bit pixels that a viewer would show."""
 
 import io
 import os
-from contextlib import suppress
-from pathlib import Path
-from typing import IO
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from darkpy import limits
-from darkpy.errors import DarkpyError, explained
+from darkpy.errors import DarkpyError, explained, needs, prefixed
 from darkpy.system import PathLike
+from darkpy.vision import deep
+from darkpy.vision.pixels import MODES, from_array, from_image, upright
 from darkpy.vision.resize import Pixels
 
-Picture = PathLike | bytes | Image.Image | Pixels
+Encoded = PathLike | bytes | bytearray | memoryview | IO[bytes]
+Picture = Encoded | Image.Image | Pixels
 
-BAND = 1 << 19  # how many pixels are converted at a time
+TIFF = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"  # how such files start
+HEIF = b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"  # its brands
 
 
 def read_pixels(picture: Picture, channels: int = 3, bgr: bool = False, page: int = 0) -> Pixels:
-    """The (H, W, channels) contiguous pixels of a picture. `bgr` describes an array. `page` counts from 0."""
-    if channels not in (1, 3):
-        raise DarkpyError(f"the network takes {channels} channels and a picture gives 1 or 3; use forward")
-    if isinstance(picture, np.ndarray):
-        return _from_array(picture, channels, bgr)
-    if not isinstance(picture, str | os.PathLike | bytes | Image.Image):
-        kind = type(picture).__name__
-        raise DarkpyError(f"an image must be a path, bytes, a Pillow image or an array, not {kind}")
+    """A picture's contiguous (H, W, channels) grey, RGB or RGBA pixels.
 
-    name = os.fspath(picture) if isinstance(picture, str | os.PathLike) else "the image"
-    with explained(name):
+    `bgr` describes an array. `page` is the page of a TIFF, from 0.
+    """
+    if channels not in MODES:
+        raise DarkpyError(f"the network takes {channels} channels and a picture gives 1, 3 or 4; use forward")
+    if isinstance(picture, np.ndarray):
+        return from_array(_checked(picture, channels, bgr), channels)
+
+    name = picture if isinstance(picture, str | os.PathLike) else getattr(picture, "name", None)
+    name = os.fspath(name) if isinstance(name, str | os.PathLike) else "the image"
+    with explained(name), prefixed(name):
         try:
             if isinstance(picture, Image.Image):
-                return _from_image(_upright(picture, name, borrowed=True), channels, name)
-            with io.BytesIO(picture) if isinstance(picture, bytes) else Path(picture).open("rb") as file:
-                image = _open(file, name)
-                if page:
-                    image.seek(page)
-                return _from_image(_upright(image, name), channels, name)
+                return _pixels(picture, channels)
+            with _seekable(picture) as file:
+                image = _open(file, page)
+                if image.format != "JPEG":
+                    return _pixels(image, channels)
+                from darkpy.vision.jpeg import read_jpeg
+
+                return read_jpeg(image, channels, _orientation(image))
         except Image.DecompressionBombError as error:
-            raise DarkpyError(
-                f"{name}: too large for Pillow (see PIL.Image.MAX_IMAGE_PIXELS): {error}"
-            ) from error
+            raise DarkpyError(f"too large for Pillow (see PIL.Image.MAX_IMAGE_PIXELS): {error}") from error
         except Exception as error:  # Pillow's decoders raise many kinds, among them OSError with no errno
             if isinstance(error, DarkpyError | MemoryError) or getattr(error, "errno", None):
                 raise
-            raise DarkpyError(f"{name}: cannot be decoded: {error}") from error
+            raise DarkpyError(f"cannot be decoded: {' '.join(str(error).split())}") from error
 
 
 def page_count(source: PathLike | bytes) -> int:
     """How many pages `read_pixels` can read. Only a TIFF has several. A bad file has one, which fails."""
-    with suppress(Exception), io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
-        if file.read(2) in (b"II", b"MM"):
-            return int(getattr(Image.open(file), "n_frames", 1))
+    if isinstance(source, bytes) or os.path.isfile(source):  # a pipe can be read only once
+        with suppress(Exception), _seekable(source) as file:
+            if file.read(4) in TIFF:
+                from darkpy.vision.tiff import page_offsets
+
+                return len(page_offsets(file)) or 1
     return 1
 
 
-def _open(file: IO[bytes], name: str) -> Image.Image:
-    """Read a picture's header, but not yet its pixels."""
-    if not file.seekable():
-        file = io.BytesIO(file.read())
-    if not (start := file.read(16)):
-        raise DarkpyError(f"{name}: the file is empty")
+@contextmanager
+def _seekable(source: Encoded) -> Iterator[IO[bytes]]:
+    if isinstance(source, str | os.PathLike):
+        with open(source, "rb") as file:
+            yield file if file.seekable() else io.BytesIO(file.read())
+    elif isinstance(source, bytes | bytearray | memoryview):
+        yield io.BytesIO(source)
+    elif isinstance(source, io.TextIOBase):
+        raise DarkpyError("the file must be opened in binary mode, 'rb'")
+    elif hasattr(source, "read"):
+        with suppress(AttributeError, OSError):  # a download or a pipe cannot go back
+            source.seek(0)
+        yield io.BytesIO(source.read())
+    else:
+        kinds = "a path, bytes, a binary file, a Pillow image or an array"
+        raise DarkpyError(f"must be {kinds}, not {type(source).__name__}")
+
+
+def _open(file: IO[bytes], page: int) -> Any:
+    """Read the header of a page, but not yet its pixels."""
+    image = _identify(file)
+    offsets = [0]
+    if image.format == "TIFF":
+        from darkpy.vision import tiff
+
+        offsets = tiff.page_offsets(file)
+    if not 0 <= page < len(offsets):
+        raise DarkpyError(f"has no page {page}; its pages are 0 to {len(offsets) - 1}")
+    if offsets[page]:
+        tiff.turn_to(image, offsets[page])
+    _check_size(*image.size)
+    return image
+
+
+def _identify(file: IO[bytes]) -> Any:
+    file.seek(0)
+    if not (start := file.read(32)):
+        raise DarkpyError("the file is empty")
     file.seek(0)
     # The two usual formats go straight to their readers. Image.open would first import five plugins, and its
     # default limit on pixels would refuse the photos of a 200-megapixel camera.
@@ -74,69 +114,73 @@ def _open(file: IO[bytes], name: str) -> Image.Image:
         from PIL.PngImagePlugin import PngImageFile
 
         return PngImageFile(file)
+    if start[4:8] == b"ftyp" and start[8:12] in HEIF and b"avif" not in start:
+        with needs("heif"):
+            from pillow_heif import HeifImageFile
+
+        # It is not registered, which would change what the program's own Image.open does.
+        return HeifImageFile(file)  # type: ignore[no-untyped-call]
     with suppress(UnidentifiedImageError):
         if (image := Image.open(file)).format != "EPS":  # a program, which Pillow would hand to Ghostscript
             return image
-    raise DarkpyError(f"{name}: not an image in a known format; it starts with {start!r}")
+    if start.startswith(TIFF):
+        raise DarkpyError("this TIFF is damaged, or has a kind of sample that Pillow cannot read")
+    raise DarkpyError(f"not an image in a known format; it starts with {start[:16]!r}")
 
 
-def _upright(image: Image.Image, name: str, borrowed: bool = False) -> Image.Image:
-    """Decode the picture and undo its EXIF orientation, on a copy if the image is `borrowed`."""
-    area = image.width * image.height
-    if not area:
-        raise DarkpyError(f"{name}: {image.width}x{image.height} has no pixels")
-    limits.PIXELS.check(area, name)
-    image.load()
-    try:
-        if (orientation := image.getexif().get(ExifTags.Base.Orientation, 1)) != 1:
-            from PIL import ImageOps
+def _pixels(opened: Any, channels: int) -> Pixels:
+    """Decode an image. It may be the caller's own, so one that needs special handling is opened anew."""
+    _check_size(*opened.size)
+    special = deep.is_colour(opened) or (opened.format == "TIFF" and opened.tile)
+    image = _reopened(opened) if special else opened
+    if deep.is_colour(image):
+        samples = deep.colour(image, _reopened(opened))
+    elif image.mode[0] in "IF":
+        samples = deep.grey(image)
+    else:
+        image.load()  # before the orientation is asked for, since Pillow turns a TIFF itself
+        return from_image(image, channels, _orientation(image))
+    return from_array(upright(samples, _orientation(image)), channels)
 
-            if borrowed:
-                image = image.copy()
-                image.getexif()[ExifTags.Base.Orientation] = orientation  # a copy keeps only the file's own
-            # In place, the turn survives if Pillow then fails to rewrite the other tags.
-            ImageOps.exif_transpose(image, in_place=True)
-    except MemoryError:
-        raise
-    except Exception:  # damaged metadata does not spoil the pixels
-        pass
+
+def _reopened(opened: Any) -> Any:
+    image = _identify(opened.fp)
+    if image.format == "TIFF":
+        from darkpy.vision import tiff
+
+        tiff.turn_to(image, opened.tag_v2.offset)
+        tiff.mend(image)
+    else:
+        image.seek(opened.tell())
     return image
 
 
-def _from_image(image: Image.Image, channels: int, name: str) -> Pixels:
-    """A Pillow image as an array. It is copied in bands, since np.asarray of a whole one needs two copies."""
-    pixels = np.empty((image.height, image.width, channels), np.uint8)
-    rows = max(1, BAND // image.width)
-    for top in range(0, image.height, rows):
-        box = 0, top, image.width, min(top + rows, image.height)
-        band = image if image.mode == "RGB" and rows >= image.height else _eight_bit(image.crop(box), name)
-        pixels[top : top + rows] = np.atleast_3d(np.asarray(band.convert("L") if channels == 1 else band))
-    return pixels
+def _orientation(image: Image.Image) -> int:
+    with suppress(Exception):  # damaged metadata does not spoil the pixels
+        if (orientation := image.getexif().get(ExifTags.Base.Orientation, 1)) in range(1, 9):
+            return int(orientation)
+    return 1
 
 
-def _eight_bit(image: Image.Image, name: str) -> Image.Image:
-    """The picture in mode L or RGB. Alpha is dropped, as Darknet drops it."""
-    if image.mode[0] in "IF":  # Pillow would clip these to white
-        values = np.asarray(image)
-        if image.mode == "F" or values.min() < 0 or values.max() > 0xFFFF:
-            raise DarkpyError(f"{name}: {values.dtype} pixels have no known range; use 8 or 16 bits")
-        return Image.fromarray((values >> 8).astype(np.uint8))
-    image.info.pop("transparency", None)
-    return image if image.mode in ("L", "RGB") else image.convert("RGB")
+def _check_size(width: int, height: int) -> None:
+    if not width * height:
+        raise DarkpyError(f"{width}x{height} has no pixels")
+    limits.PIXELS.check(width * height, f"{width}x{height}")
 
 
-def _from_array(array: Pixels, channels: int, bgr: bool) -> Pixels:
-    pixels = array[..., None] if array.ndim == 2 else array
-    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not pixels.size:
+def _checked(array: Pixels, channels: int, bgr: bool) -> Pixels:
+    """An array as (H, W, C) grey, RGB or RGBA samples."""
+    samples = array[..., None] if array.ndim == 2 else array
+    if samples.dtype != np.uint8 or samples.ndim != 3 or samples.shape[2] not in MODES:
         raise DarkpyError(
-            "an image array must be uint8, not empty, and (H, W) or (H, W, C) with C of 1, 3 or 4,"
+            "an image array must be uint8, and (H, W) or (H, W, C) with C of 1, 3 or 4,"
             f" not {array.dtype} {array.shape}"
         )
-    limits.PIXELS.check(pixels.shape[0] * pixels.shape[1], "the image")
-    if pixels.shape[2] == 1:
-        return np.ascontiguousarray(pixels) if channels == 1 else pixels.repeat(3, axis=2)
-    if bgr or pixels.shape[2] == 4:  # NumPy copies whole planes much faster than triples
-        pixels = np.stack([pixels[..., plane] for plane in ((2, 1, 0) if bgr else (0, 1, 2))], axis=2)
-    if channels == 1:
-        return _from_image(Image.fromarray(pixels), 1, "the image")
-    return np.ascontiguousarray(pixels)
+    _check_size(samples.shape[1], samples.shape[0])
+    planes = [2, 1, 0] if bgr else [0, 1, 2]
+    # An alpha of 0 throughout is the padding that screen captures have, and one of 255 hides nothing.
+    if samples.shape[2] == 4 and (channels == 4 or (samples[..., 3].min() < 255 and samples[..., 3].any())):
+        planes.append(3)
+    if samples.shape[2] == 1 or planes == list(range(samples.shape[2])):
+        return samples
+    return np.stack([samples[..., plane] for plane in planes], axis=2)  # much faster than copying triples

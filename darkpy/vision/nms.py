@@ -1,8 +1,11 @@
 """Darknet's non-maximum suppression."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
+from darkpy import limits
 from darkpy.graph import Array
 
 Indices = NDArray[np.intp]
@@ -33,7 +36,13 @@ def suppress(
     xyxy: Array, scores: Array, classes: Indices, threshold: float, exponent: float | None = None
 ) -> Indices:
     """The indices, best first, of the boxes that no better surviving box of their class overlaps too much."""
+    if threshold >= 1:  # no overlap is greater
+        return np.argsort(-scores, kind="stable")
     order = np.lexsort((-scores, classes))
+    if len(order) > limits.RIVALS.most:
+        order = _distinct(xyxy, classes, order)
+        crowd = math.hypot(*np.unique(classes[order], return_counts=True)[1])  # the work goes by its square
+        limits.RIVALS.check(round(crowd), "the threshold is too low for NMS")
     kinds, taken = classes[order], 0
     waiting, kept = order[:0], [order[:0]]
     while len(waiting) or taken < len(order):
@@ -47,11 +56,25 @@ def suppress(
     return survivors[np.argsort(-scores[survivors], kind="stable")]
 
 
+def _distinct(xyxy: Array, classes: Indices, order: Indices) -> Indices:
+    """`order` without a box's repeats within a class, which agnostic NMS has one of for each true class."""
+    boxes = xyxy[order]
+    first = np.zeros(len(order), bool)
+    first[np.unique(np.column_stack([classes[order], boxes]), axis=0, return_index=True)[1]] = True
+    return order[first | np.isnan(overlap(boxes.T, boxes.T))]  # an empty box does not suppress even its twin
+
+
 def _survivors(boxes: Array, kinds: Indices, threshold: float, exponent: float | None) -> NDArray[np.bool_]:
     """Which of the sorted (4, N) boxes are not suppressed by one of the first BLOCK of them."""
-    block = boxes[:, :BLOCK, None]
-    rivals = (kinds[:BLOCK, None] == kinds) & (block[0] < boxes[2]) & (block[2] > boxes[0])
-    rivals &= (block[1] < boxes[3]) & (block[3] > boxes[1])
+    # The IoU is costly, so cheap tests come first. To pass the threshold, a rival must cover that share of a
+    # box's width and of its height, and cannot be much larger than it.
+    share = 0.99 * threshold  # a little less, so that rounding loses no pair
+    with np.errstate(all="ignore"):
+        sizes = boxes[2:] - boxes[:2]
+        areas, depth = sizes[0] * sizes[1], share * sizes[:, :BLOCK, None]
+        low, high = boxes[:2, :BLOCK, None] + depth, boxes[2:, :BLOCK, None] - depth
+        rivals = (kinds[:BLOCK, None] == kinds) & (areas[:BLOCK, None] >= share * areas)
+    rivals &= (low[0] <= boxes[2]) & (high[0] >= boxes[0]) & (low[1] <= boxes[3]) & (high[1] >= boxes[1])
     rivals[:, :BLOCK] &= LATER[: len(rivals), : len(rivals)]
     better, worse = divmod(rivals.ravel().nonzero()[0], len(kinds))
     beats = overlap(boxes.take(better, axis=1), boxes.take(worse, axis=1), exponent) > threshold

@@ -51,7 +51,7 @@ class Detections(Classes):
         """One object for a number. For a slice, a mask or a list of numbers, those objects."""
         rows = np.arange(len(self))[index]
         if rows.ndim == 0:
-            return next(iter(self[rows[None]]))
+            return next(iter(self[[int(rows)]]))
         columns = {name: getattr(self, name)[rows] for name in ("class_id", "confidence", "xyxy")}
         return replace(self, labels=[self.labels[row] for row in rows], **columns)
 

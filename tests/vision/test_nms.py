@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from helpers import graph_of, net
 
-from darkpy.vision.nms import BLOCK, corners, suppress
+from darkpy import DarkpyError, limits
+from darkpy.vision.nms import BLOCK, corners, overlap, suppress
 
 
 def measure(a, b, exponent):
@@ -50,3 +51,23 @@ def test_the_threshold_is_strict():
 def test_empty_and_infinite_boxes_suppress_nothing(exponent):
     boxes = [[-np.inf, 0, np.inf, 2], [1, 1, 1, 1], [1, 1, 1, 1], [0, 0, 2, 2]]
     assert survivors(boxes, 0.45, exponent) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("threshold", [0, 0.1, 0.45, 0.9, 1])
+def test_shortcuts_lose_no_pair(monkeypatch, threshold):
+    monkeypatch.setattr(limits, "RIVALS", limits.Limit(300, "competing boxes"))
+    rng = np.random.default_rng(0)
+    boxes = np.float32(rng.uniform([0.4, 0.4, 0, 0], [0.6, 0.6, 0.5, 0.5], (200, 4)))
+    boxes[0, 2] = 0
+    xyxy, kept = np.tile(corners(boxes), (2, 1)), []
+    for i, box in enumerate(xyxy):
+        if not (overlap(box[:, None], xyxy[kept].T) > threshold).any():
+            kept.append(i)
+    assert survivors(xyxy, threshold) == kept
+
+
+def test_too_many_rivals_are_refused_unless_nothing_is_suppressed():
+    xyxy = np.arange(limits.RIVALS.most + 1)[:, None] + [0, 0, 1, 1]
+    with pytest.raises(DarkpyError, match="threshold is too low for NMS: 100,001 competing boxes"):
+        survivors(xyxy, 0.45)
+    assert len(survivors(xyxy, 1)) == len(xyxy)

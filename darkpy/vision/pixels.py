@@ -1,0 +1,63 @@
+"""Decoded 8-bit samples to the pixels that a network takes: upright, contiguous, with its channels."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from darkpy.vision.resize import Pixels
+
+Rows = TypeVar("Rows", bound=NDArray[Any])
+
+MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # by the number of channels
+BAND = 1 << 19  # how many pixels are converted at a time
+
+
+def bands(height: int, width: int) -> Iterator[slice]:
+    """A picture's rows, a few at a time, so that the copies made on the way are small."""
+    rows = max(1, BAND // width)
+    return (slice(top, min(top + rows, height)) for top in range(0, height, rows))
+
+
+def upright(stored: Rows, orientation: int) -> Rows:
+    """A view of (H, W, ...) samples that undoes an EXIF orientation, from 1 to 8."""
+    turned: Any = stored.swapaxes(0, 1) if orientation > 4 else stored
+    down, across = (-1 if orientation in flipped else 1 for flipped in [(3, 4, 7, 8), (2, 3, 6, 7)])
+    view: Rows = turned[::down, ::across]
+    return view
+
+
+def from_image(image: Image.Image, channels: int, orientation: int = 1) -> Pixels:
+    """The pixels of an image of any 8-bit mode. Unless there are four channels, alpha lies over white."""
+    pixels = np.empty((image.height, image.width, channels), np.uint8)
+    for rows in bands(image.height, image.width):
+        band = image.crop((0, rows.start, image.width, rows.stop))
+        if band.has_transparency_data:
+            band = (band.convert("LA") if band.mode == "La" else band).convert("RGBA")
+            if channels != 4:
+                band = Image.alpha_composite(Image.new("RGBA", band.size, "white"), band)
+        elif band.mode not in ("L", "RGB"):
+            band = band.convert("RGB")
+        pixels[rows] = np.atleast_3d(np.asarray(band.convert(MODES[channels])))
+    return np.ascontiguousarray(upright(pixels, orientation))
+
+
+def from_array(samples: Pixels, channels: int) -> Pixels:
+    """The pixels of (H, W, C) grey, RGB or RGBA samples."""
+    if samples.shape[2] == channels:
+        return np.ascontiguousarray(samples)
+    return from_image(Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples), channels)
+
+
+def from_words(words: NDArray[np.uint32]) -> Pixels:
+    """(H, W, 3) pixels from (H, W) words, each of which holds red, green, blue and a spare byte."""
+    height, width = words.shape
+    # NumPy copies a word much faster than three bytes. So whole words are written three bytes apart, in
+    # order, and each one covers the spare byte of the one before.
+    memory = np.empty(3 * words.size + 1, np.uint8)
+    overlapping = np.ndarray(words.size, np.uint32, memory.data, strides=(3,))
+    for rows in bands(height, width):
+        overlapping[rows.start * width : rows.stop * width] = words[rows].ravel()
+    return memory[:-1].reshape(height, width, 3)
