@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darkpy.errors import DarkpyError
+from darkpy.forks import no_fork
 from darkpy.formats.archive import SUFFIXES, ModelData, read_archive
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
@@ -48,6 +49,7 @@ class OpenModel(NamedTuple):
         return ModelData(self.cfg, self.graph, self.read_weights(), self.read_names(names))
 
 
+@no_fork()
 def read_model(
     model: PathLike | None = None,
     weights: PathLike | None = None,
@@ -58,6 +60,7 @@ def read_model(
     return open_model(model, weights, checked_size(size)).read(names)
 
 
+@no_fork()
 def open_model(
     model: PathLike | None, weights: PathLike | None, size: Size | None = None, download: bool = True
 ) -> OpenModel:

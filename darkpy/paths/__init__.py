@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 
 from darkpy.errors import DarkpyError, DarkpyWarning
+from darkpy.forks import no_fork
 from darkpy.graph import Arrays, Graph
 from darkpy.paths.engine import PRECISIONS, Engine, Precision
 from darkpy.paths.fused.runtime.support import NO_LLVMLITE, why_not_fused
@@ -59,6 +60,7 @@ def check_precision(path: str, precision: object) -> None:
         )
 
 
+@no_fork()
 def open_path(
     name: str,
     graph: Graph,

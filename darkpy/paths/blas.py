@@ -1,11 +1,12 @@
 """Holding NumPy's BLAS to a number of threads."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any
+
+from darkpy.forks import no_fork
 
 
 @cache
@@ -29,19 +30,18 @@ class _Limit:
 
     @contextmanager
     def __call__(self, threads: int) -> Iterator[None]:
-        with self.lock:
-            if self.callers == 0 and _controller():
-                self.restore.enter_context(_controller().limit(limits=threads, user_api="blas"))
-            self.callers += 1
-        try:
-            yield
-        finally:
+        with no_fork():
             with self.lock:
-                self.callers -= 1
-                if self.callers == 0:
-                    self.restore.close()
+                if self.callers == 0 and _controller():
+                    self.restore.enter_context(_controller().limit(limits=threads, user_api="blas"))
+                self.callers += 1
+            try:
+                yield
+            finally:
+                with self.lock:
+                    self.callers -= 1
+                    if self.callers == 0:
+                        self.restore.close()
 
 
 blas_threads = _Limit()
-if hasattr(os, "register_at_fork"):  # another thread may hold the lock at that moment
-    os.register_at_fork(after_in_child=lambda: setattr(blas_threads, "lock", Lock()))

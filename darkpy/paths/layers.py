@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from darkpy import graph, ops
+from darkpy.forks import no_fork
 from darkpy.graph import Array, Arrays, Layer, LayerArrays, Window
 from darkpy.graph.activations import ACTIVATIONS
 from darkpy.graph.folding import affine
@@ -15,6 +16,7 @@ from darkpy.vision import yolo
 from darkpy.vision.probabilities import softmax, tree_softmax
 
 
+@no_fork()
 def run_layer(layer: Layer, inputs: list[Array], arrays: Arrays) -> Array:
     return activate(layer, FUNCTIONS[type(layer)](layer, arrays.get(layer, {}), *inputs))
 

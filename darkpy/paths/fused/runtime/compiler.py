@@ -2,16 +2,17 @@
 
 import logging
 import marshal
-import os
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
 
+from darkpy.forks import no_fork
 from darkpy.paths.fused.ir.vector import Function
 from darkpy.paths.fused.kernels.base import Kernel
 from darkpy.paths.fused.runtime import cache as disk
@@ -21,19 +22,20 @@ from darkpy.paths.fused.target import Target, describe
 log = logging.getLogger("darkpy")
 KERNELS_IN_MODULE = 8
 
-# A child that was forked while another thread was inside LLVM would find it locked for ever. So every use of
-# LLVM holds this lock, and a fork waits for it.
-in_llvm = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=in_llvm.acquire, after_in_parent=in_llvm.release, after_in_child=in_llvm.release
-    )
+_llvm_lock = threading.RLock()
 _retired: list[Any] = []  # code that is no longer used; the next load frees it, under the lock
+
+
+@contextmanager
+def in_llvm() -> Iterator[None]:
+    """Every use of LLVM is inside this block, so that a forked child never finds LLVM locked."""
+    with no_fork(), _llvm_lock:
+        yield
 
 
 @cache
 def host() -> Target:
-    with in_llvm:
+    with in_llvm():
         triple, features = llvm.get_process_triple(), llvm.get_host_cpu_features().flatten()
         target = describe(triple, llvm.get_host_cpu_name(), features)
     # LLVM does not say whether an ARM core has the dot product instructions, but NumPy does.
@@ -59,13 +61,13 @@ def modules(kernels: Sequence[Kernel], target: Target) -> Iterator[str]:
 
 
 def object_files(kernels: Sequence[Kernel], target: Target) -> list[bytes]:
-    with in_llvm:
+    with in_llvm():
         machine = _machine(target)
         return [machine.emit_object(_parsed(text, machine)) for text in modules(kernels, target)]
 
 
 def assembly(kernels: Sequence[Kernel], target: Target) -> str:
-    with in_llvm:
+    with in_llvm():
         machine = _machine(target)
         return "\n".join(machine.emit_assembly(_parsed(text, machine)) for text in modules(kernels, target))
 
@@ -105,7 +107,7 @@ class Code:
             log.info("Compiling kernels for this processor. %s.", later)
             code = marshal.dumps(object_files(kernels, target))
             disk.write(key, code)
-        with in_llvm:
+        with in_llvm():
             _retired.clear()
             engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target))
             for file in marshal.loads(code):
