@@ -1,9 +1,9 @@
 """In place of OpenCV 4's `cv2.dnn`, for Darknet models. Names, arguments and results are OpenCV's."""
 
 from darkpy.dnn.blob import blobFromImage, blobFromImages
-from darkpy.dnn.boxes import NMSBoxes, NMSBoxesBatched
+from darkpy.dnn.boxes import GAUSSIAN, LINEAR, NMSBoxes, NMSBoxesBatched, softNMSBoxes
 from darkpy.dnn.detection import DetectionModel
-from darkpy.dnn.net import Net
+from darkpy.dnn.net import Net, getAvailableTargets
 from darkpy.dnn.reading import readNet, readNetFromDarknet
 
 __all__ = [
@@ -13,8 +13,10 @@ __all__ = [
     "Net",
     "blobFromImage",
     "blobFromImages",
+    "getAvailableTargets",
     "readNet",
     "readNetFromDarknet",
+    "softNMSBoxes",
 ]
 
 DNN_BACKEND_DEFAULT = 0
@@ -38,3 +40,6 @@ DNN_TARGET_CUDA_FP16 = 7
 DNN_TARGET_HDDL = 8
 DNN_TARGET_NPU = 9
 DNN_TARGET_CPU_FP16 = 10
+
+SOFT_NMSMETHOD_SOFTNMS_LINEAR = SoftNMSMethod_SOFTNMS_LINEAR = LINEAR
+SOFT_NMSMETHOD_SOFTNMS_GAUSSIAN = SoftNMSMethod_SOFTNMS_GAUSSIAN = GAUSSIAN

@@ -8,6 +8,7 @@ from darkpy.graph import Array
 from darkpy.vision.nms import overlap, suppress
 
 Integers = NDArray[np.int32] | tuple[()]  # OpenCV gives an empty tuple for an empty array
+LINEAR, GAUSSIAN = 1, 2  # the methods of soft NMS
 
 
 def NMSBoxes(
@@ -33,19 +34,56 @@ def NMSBoxesBatched(
     top_k: int = 0,
 ) -> Integers:
     """As `NMSBoxes`, but a box suppresses only those of its own class."""
-    boxes, values = np.asarray(bboxes, np.float32), np.asarray(scores, np.float32).ravel()
-    classes = np.asarray(class_ids, np.intp).ravel()
-    if boxes.size != 4 * len(values) or len(classes) != len(values):
-        given = f"boxes of shape {boxes.shape}, {len(values)} scores and {len(classes)} classes"
-        raise DarkpyError(f"each box needs four numbers, a score and a class, but there are {given}")
+    xyxy, values = _checked(bboxes, scores)
+    if len(classes := np.asarray(class_ids, np.intp).ravel()) != len(values):
+        raise DarkpyError(
+            f"each box needs a class, but there are {len(values)} boxes and {len(classes)} classes"
+        )
     ranked = np.argsort(-values, kind="stable")[: top_k if top_k > 0 else None]
     ranked = ranked[values[ranked] > np.float32(score_threshold)]
     if not len(ranked):
         return ()
-    xyxy = boxes.reshape(-1, 2, 2)[ranked].cumsum(axis=1).reshape(-1, 4)
+    xyxy = xyxy[ranked]
     if eta < 1:
         return ranked[_tightening(xyxy, classes[ranked], nms_threshold, eta)].astype(np.int32)
     return ranked[np.sort(suppress(xyxy, values[ranked], classes[ranked], nms_threshold))].astype(np.int32)
+
+
+def softNMSBoxes(
+    bboxes: ArrayLike,
+    scores: ArrayLike,
+    score_threshold: float,
+    nms_threshold: float,
+    top_k: int = 0,
+    sigma: float = 0.5,
+    method: int = GAUSSIAN,
+) -> tuple[Array | tuple[()], Integers]:
+    """Lower the scores of boxes that overlap better ones. Gives those that still pass, and their indices."""
+    if method not in (LINEAR, GAUSSIAN) or not sigma > 0:
+        raise DarkpyError(
+            f"method must be 1 (linear) or 2 (Gaussian) and sigma above 0, not {method} and {sigma}"
+        )
+    xyxy, values = _checked(bboxes, scores)
+    waiting, kept = np.arange(len(values)), list[int]()
+    while len(waiting := waiting[values[waiting] >= np.float32(score_threshold)]) and not 0 < top_k <= len(
+        kept
+    ):
+        kept.append(best := waiting[values[waiting].argmax()])
+        waiting = waiting[waiting != best]
+        iou = np.nan_to_num(overlap(xyxy[waiting].T, xyxy[best, :, None]))
+        values[waiting] *= (
+            np.exp(-iou * iou / sigma) if method == GAUSSIAN else 1 - iou * (iou > nms_threshold)
+        )
+    return (values[kept], np.array(kept, np.int32)) if kept else ((), ())
+
+
+def _checked(bboxes: ArrayLike, scores: ArrayLike) -> tuple[Array, Array]:
+    """The (N, 4) corners of the boxes, and a copy of their scores."""
+    boxes, values = np.asarray(bboxes, np.float32), np.array(scores, np.float32).ravel()
+    if boxes.size != 4 * len(values):
+        given = f"boxes of shape {boxes.shape} and {len(values)} scores"
+        raise DarkpyError(f"each box needs four numbers and a score, but there are {given}")
+    return boxes.reshape(-1, 2, 2).cumsum(axis=1).reshape(-1, 4), values
 
 
 def _tightening(xyxy: Array, classes: NDArray[np.intp], threshold: float, eta: float) -> list[int]:

@@ -71,6 +71,10 @@ class DetectionModel:
         self.net.setPreferableTarget(targetId)
         return self
 
+    def enableWinograd(self, useWinograd: bool) -> Self:
+        self.net.enableWinograd(useWinograd)
+        return self
+
     def setNmsAcrossClasses(self, value: bool) -> Self:
         self._across_classes = value
         return self

@@ -1,6 +1,7 @@
 """OpenCV's names for layers. It makes several of one section: conv_0, bn_0 and leaky_1, for example."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 from darkpy.graph import Conv, Graph, Head, Layer, Route
 
@@ -11,6 +12,37 @@ STEMS = {
     "dropout": "identity",
     "cost": "identity",
 }
+
+# OpenCV's type for each stem of a name. Any other type is its stem with a capital, such as Mish or Concat.
+TYPES = {
+    "conv": "Convolution",
+    "bn": "BatchNorm",
+    "fullyConnected": "InnerProduct",
+    "upsample": "Resize",
+    "scale_channels": "Scale",
+    "logistic": "Sigmoid",
+    "tanh": "TanH",
+    **dict.fromkeys(("leaky", "relu"), "ReLU"),
+    **dict.fromkeys(("pool", "avgpool"), "Pooling"),
+    **dict.fromkeys(("shortcut", "sam"), "Eltwise"),
+    **dict.fromkeys(("yolo", "detection_out"), "Region"),
+}
+INPUT = "_input"  # layer 0, which getLayerNames leaves out
+
+
+class LayerInfo(NamedTuple):
+    """What `Net.getLayer` gives."""
+
+    name: str
+
+    @property
+    def type(self) -> str:
+        stem = self.name.rstrip("_0123456789")
+        return "" if self.name == INPUT else TYPES.get(stem, stem.capitalize())
+
+    def outputNameToIndex(self, outputName: str) -> int:
+        """Scripts ask layer 0 this, to learn whether the net has an input of that name. If not, it is -1."""
+        return -1 if self.name == INPUT and outputName != "data" else 0
 
 
 def layer_names(graph: Graph) -> dict[str, int]:

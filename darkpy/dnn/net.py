@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from darkpy.dnn.blob import normalize
-from darkpy.dnn.names import layer_names
+from darkpy.dnn.boxes import Integers
+from darkpy.dnn.names import INPUT, LayerInfo, layer_names
 from darkpy.dnn.rows import to_rows, zero_duplicates
 from darkpy.errors import DarkpyError, DarkpyWarning, suggest
 from darkpy.formats.build import build_graph
@@ -21,6 +22,12 @@ from darkpy.vision.resize import Size
 
 MODELS_KEPT = 4  # each holds its own packed copy of the weights
 CPU_TARGETS = (0, 10)
+CPU_BACKENDS = (0, 3)  # the default, and OpenCV's own
+
+
+def getAvailableTargets(be: int) -> Integers:
+    """The CPU for the backends that every build of OpenCV has, and nothing for the others."""
+    return np.array(CPU_TARGETS[:1], np.int32) if be in CPU_BACKENDS else ()
 
 
 class Net:
@@ -43,6 +50,7 @@ class Net:
         self._models: dict[tuple[Size, int | None], Model] = {}  # the one used last comes last
         self._blob: Array | None = None
         self._nanoseconds = 0
+        self._winograd = True
 
     def empty(self) -> bool:
         return not self._indices
@@ -53,6 +61,13 @@ class Net:
     def getLayerId(self, layer: str) -> int:
         """Counted from 1, or -1 for an unknown name."""
         return self.getLayerNames().index(layer) + 1 if layer in self._indices else -1
+
+    def getLayer(self, layerId: int | str) -> LayerInfo:
+        """A layer, by its name or its id."""
+        names = dict(enumerate([INPUT, *self._indices]))
+        if layerId not in names and layerId not in names.values():
+            raise DarkpyError(f"the net has no layer {layerId!r}{suggest(str(layerId), self._indices)}")
+        return LayerInfo(layerId if isinstance(layerId, str) else names[layerId])
 
     def getUnconnectedOutLayersNames(self) -> tuple[str, ...]:
         return tuple(self._last_parts[index] for index in self._ends)
@@ -70,6 +85,11 @@ class Net:
     def setPreferableTarget(self, targetId: int) -> None:
         if targetId not in CPU_TARGETS:
             warnings.warn(f"darkpy runs on the CPU, not on target {targetId}", DarkpyWarning, stacklevel=2)
+
+    def enableWinograd(self, useWinograd: bool) -> None:
+        """With False, every convolution is computed directly."""
+        if bool(useWinograd) != self._winograd:
+            self._winograd, self._models = bool(useWinograd), {}
 
     def setInput(
         self, blob: ArrayLike, name: str = "", scalefactor: float = 1.0, mean: ArrayLike | None = None
@@ -134,7 +154,7 @@ class Net:
             if graph.heads:
                 raise DarkpyError(f"{graph.layers[-1]} comes after a head, so its output is not available")
         arrays = {new: self.arrays[old] for new, old in pairs if old in self.arrays}
-        return Model(graph, arrays, None, self.path, self.threads, self.precision)
+        return Model(graph, arrays, None, self.path, self.threads, self.precision, self._winograd)
 
 
 def _ends(graph: Graph) -> Sequence[Layer]:

@@ -90,6 +90,42 @@ def test_names_and_ids_are_opencvs(pair, layers):
     assert ours.getUnconnectedOutLayersNames() == theirs.getUnconnectedOutLayersNames()
     assert_array_equal(ours.getUnconnectedOutLayers(), theirs.getUnconnectedOutLayers(), strict=True)
     assert [ours.getLayerId(name) for name in ("bn_2", "x")] == [theirs.getLayerId("bn_2"), -1]
+    for key in [*range(len(ours.getLayerNames()) + 1), "bn_2", ours.getUnconnectedOutLayers()[0]]:
+        mine, real = (
+            (layer.name, layer.type, layer.outputNameToIndex("im_info"), layer.outputNameToIndex("data"))
+            for layer in (ours.getLayer(key), theirs.getLayer(key))
+        )
+        assert mine == real
+
+
+@pytest.mark.parametrize("options", [(0.3, 0.4), (0.3, 0.4, 5), (0.1, 0.2, 0, 0.1), (0.2, 0.3, 0, 0.5, 1)])
+def test_soft_nms_is_opencvs(cv4, options):
+    rng = np.random.default_rng(0)
+    boxes, scores = rng.integers(5, 40, (60, 4)).tolist(), rng.random(60, np.float32)
+    ours, theirs = (module.softNMSBoxes(boxes, scores, *options) for module in (dnn, cv4))
+    assert_array_equal(ours[1], theirs[1], strict=True)
+    assert_allclose(ours[0], theirs[0], 1e-5, strict=True)
+    assert dnn.softNMSBoxes(boxes, scores, 1, 0.5) == cv4.softNMSBoxes(boxes, scores, 1, 0.5) == ((), ())
+
+
+def test_the_only_target_is_the_cpu():
+    assert dnn.getAvailableTargets(dnn.DNN_BACKEND_OPENCV).tolist() == [dnn.DNN_TARGET_CPU]
+    assert dnn.getAvailableTargets(dnn.DNN_BACKEND_CUDA) == ()
+
+
+def test_winograd_can_be_turned_off(tmp_path):
+    pytest.importorskip("llvmlite")
+    network = read(
+        *files(tmp_path, net((64, 24, 24), "[convolutional] filters=64 size=3 pad=1")), path="fused"
+    )
+    for enabled in True, False:
+        network.enableWinograd(enabled)
+        outputs(network, noise(1, 64, 24, 24))
+        (model,) = network._models.values()
+        assert (
+            any("winograd" in stage.family for each in model.engine.plan.kernels for stage in each.stages)
+            == enabled
+        )
 
 
 @pytest.mark.parametrize("shape", [(1, 3, 32, 32), (1, 3, 48, 80), (2, 3, 64, 32)])
