@@ -11,7 +11,9 @@ from darkpy.errors import DarkpyError, explained
 from darkpy.formats.text import refuse_impostor
 from darkpy.system import cache_folder, models_folder, offline, replacing
 
-TIMEOUT = 3, 10  # seconds to connect, and of silence once connected
+TIMEOUT = 15, 30  # seconds to connect, and of silence once connected
+PAUSES = 0, 1, 3  # seconds before each round of the mirrors
+BUSY = 408, 429, 500, 502, 503, 504  # the HTTP statuses that may pass
 SETTLED = 3  # seconds after which any further change alters a file's time, even where times go in steps of 2
 
 
@@ -23,6 +25,11 @@ class Published(NamedTuple):
     @property
     def cached(self) -> Path:
         return cache_folder() / "models" / self.name
+
+
+class Problem(NamedTuple):
+    reason: str
+    may_pass: bool = False  # so that another try is worth making
 
 
 def find(file: Published) -> Path | None:
@@ -48,45 +55,54 @@ def fetch(*files: Published) -> None:
 
 
 def _download(file: Published) -> str | None:
-    """Try each mirror in turn. If none gives the file, say what was wrong with them."""
+    """Try each mirror in turn, and again if its fault may pass. If none gives the file, say why."""
     if offline():
         return "DARKPY_OFFLINE is set"
     if not find_spec("pooch"):
         return "pooch is not installed"
+    with explained(file.cached.parent):
+        file.cached.parent.mkdir(parents=True, exist_ok=True)
+    problems: dict[str, Problem] = {}
+    for pause in PAUSES:
+        if not (
+            mirrors := [each for each in file.mirrors if each not in problems or problems[each].may_pass]
+        ):
+            break
+        time.sleep(pause)
+        for mirror in mirrors:
+            try:
+                _get(file, mirror)
+                return None
+            except DarkpyError as error:
+                problems[mirror] = _problem(error)
+    return "; ".join(dict.fromkeys(problem.reason for problem in problems.values()))
+
+
+def _get(file: Published, mirror: str) -> None:
     from pooch import HTTPDownloader
     from tqdm import tqdm
 
-    with explained(file.cached.parent):
-        file.cached.parent.mkdir(parents=True, exist_ok=True)
-    problems = []
-    for mirror in file.mirrors:
-        # pooch fills in the real total, but ignores a bar that starts with none.
-        bar = tqdm(desc=file.name, total=1, unit="B", unit_scale=True, leave=False, disable=None)
-        get = HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=TIMEOUT)
-        try:
-            with bar, replacing(file.cached) as draft:
-                get(mirror + file.name, draft, None)
-                _check(draft, file, "the reply")
-            return None
-        except DarkpyError as error:
-            problems.append(_reason(error))
-    return "; ".join(dict.fromkeys(problems))
+    # pooch fills in the real total, but ignores a bar that starts with none.
+    bar = tqdm(desc=file.name, total=1, unit="B", unit_scale=True, leave=False, disable=None)
+    with bar, replacing(file.cached) as draft:
+        HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=TIMEOUT)(mirror + file.name, draft, None)
+        _check(draft, file, "the reply")
 
 
-def _reason(error: DarkpyError) -> str:
+def _problem(error: DarkpyError) -> Problem:
     """A few words in place of the nested messages of the HTTP library."""
     import requests
 
     match error.__cause__:
         case requests.HTTPError(response=requests.Response(status_code=status)):
-            return f"HTTP status {status}"
+            return Problem(f"HTTP status {status}", may_pass=status in BUSY)
         case requests.exceptions.SSLError():
-            return "the secure connection failed"
+            return Problem("the secure connection failed")
         case requests.ConnectionError() | requests.Timeout():
-            return "the server did not answer"
+            return Problem("the server did not answer", may_pass=True)
         case requests.RequestException():
-            return "the transfer was cut off"
-    return str(error)
+            return Problem("the transfer was cut off", may_pass=True)
+    return Problem(str(error))
 
 
 def _check(copy: Path, file: Published, subject: object) -> None:

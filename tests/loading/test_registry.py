@@ -30,8 +30,10 @@ class Mirror(BaseHTTPRequestHandler):
     def do_GET(self):
         _, mood, name = self.path.split("/")
         self.server.asked.append(mood)
+        if mood.startswith("once-"):
+            mood = mood.removeprefix("once-") if self.server.asked.count(mood) == 1 else "good"
         body = {"wrong": WRONG, "page": b"<!DOCTYPE html><html>"}.get(mood, self.server.files[name])
-        self.send_response(404 if mood == "gone" else 200)
+        self.send_response({"gone": 404, "busy": 503}.get(mood, 200))
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body[: {"cut": 1000, "gone": 0}.get(mood)])
@@ -43,6 +45,7 @@ class Mirror(BaseHTTPRequestHandler):
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("DARKPY_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(download, "PAUSES", (0, 0, 0))
     return tmp_path / "cache"
 
 
@@ -87,6 +90,13 @@ def test_a_bad_download_is_not_kept_and_the_next_address_is_tried(server, mood, 
     assert not list(file.cached.parent.iterdir())
     fetch(publish(server, mood, "good"))
     assert file.cached.read_bytes() == BODY
+
+
+@pytest.mark.parametrize("mood", ["once-cut", "once-busy"])
+def test_only_a_fault_that_may_pass_is_tried_again(server, mood):
+    fetch(file := publish(server, "gone", "wrong", mood))
+    assert file.cached.read_bytes() == BODY
+    assert server.asked == ["gone", "wrong", mood, mood]
 
 
 def test_a_silent_server_is_given_up_on(server, monkeypatch):
