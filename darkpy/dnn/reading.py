@@ -10,7 +10,7 @@ from darkpy.dnn.net import Net
 from darkpy.errors import DarkpyError
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
-from darkpy.formats.text import refuse_impostor
+from darkpy.formats.text import FOREIGN, refuse_impostor
 from darkpy.formats.weights import parse_weights
 from darkpy.loading.reading import open_model
 from darkpy.paths import check_precision, default_path
@@ -19,7 +19,6 @@ from darkpy.system import PathLike, as_path
 
 BUFFERS = (bytes, bytearray, memoryview, np.ndarray)
 Source = PathLike | bytes | bytearray | memoryview | NDArray[np.uint8] | None
-FOREIGN = (".onnx", ".pb", ".pbtxt", ".caffemodel", ".prototxt", ".t7", ".tflite", ".xml")
 
 
 def readNetFromDarknet(

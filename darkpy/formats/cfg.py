@@ -113,10 +113,8 @@ class Cfg(NamedTuple):
     def read(cls, file: Path) -> "Cfg":
         if file.suffix.lower() in (".data", ".names"):
             raise DarkpyError(f"{file} is not a cfg file: give it as the names, and a cfg as the model")
-        text = read_text(file, "cfg", errors="replace")  # only comments can hold anything but ASCII
-        if "\0" in text:
-            raise DarkpyError(f"{file} is not a cfg file: it holds binary data, as a weights file does")
-        return cls(text, file)
+        # Only comments can hold anything but ASCII.
+        return cls(read_text(file, "cfg", errors="replace"), file)
 
     def sections(self) -> list[Section]:
         """[net], then one section for each layer."""
@@ -136,10 +134,16 @@ class Cfg(NamedTuple):
                     raise DarkpyError(problem)
                 # Darknet passes over such a line, so the model was trained without it.
                 warnings.warn(f"{problem} and is ignored", DarkpyWarning, stacklevel=2)
-            elif value:  # as in Darknet, an empty value means the default, and the first of two keys wins
+            elif value:  # as in Darknet, the first of two keys wins
                 key, option = key.lower(), Option(value, number)
                 if sections[-1].options.setdefault(key, option).value != value:
                     sections[-1].overruled[key] = option
+            # Any other empty value means the default. An archive's cfg passed when it was stored.
+            elif key.lower() == "activation" and self.trees is None:
+                raise DarkpyError(
+                    f"{self.file}, line {number}: activation= is empty, which Darknet takes as logistic in a"
+                    " convolution and PyTorch ports as linear; write the one that was trained"
+                )
         if len(sections) < 2 or sections[0].kind != "net":
             raise DarkpyError(f"{self.file} must hold a [net] section and then at least one layer")
         limits.LAYERS.check(len(sections) - 1, self.file)

@@ -46,7 +46,10 @@ class GraphBuilder:
     def add_activated(self, kind: type[Layer], default: str, **fields: Any) -> None:
         """Append a layer with the section's activation. One that mixes channels becomes a second layer."""
         if (self.section.text("activation") or "").lower() == "silu":
-            advice = "write relu if Darknet trained this model, or swish if PyTorch did"
+            advice = (
+                "write relu if Darknet trained this model, or swish if PyTorch did; then each [yolo] usually"
+                " needs new_coords=1 and scale_x_y=2 too, with activation=logistic in the layer before it"
+            )
             raise self.section.error(
                 "activation", f"is unknown to Darknet, which trains it as relu: {advice}"
             )

@@ -70,13 +70,16 @@ def parse_weights(stream: BinaryIO, graph: Graph, name: object) -> Weights:
     header = _header(start, name)
     size = stream.seek(0, io.SEEK_END) - header.layout.size
     layouts = list(slots(graph)), list(slots(graph, norm_bias=False))
+    # PyTorch-YOLOv3 writes an old version's header, which has 16 bytes, and then 4 more zeros.
+    padding = 4 * (header.layout.size == 16 and start[16:20] == bytes(4) and size not in map(_bytes, layouts))
+    size, first = size - padding, header.layout.size + padding
     layout = next((layout for layout in layouts if _bytes(layout) == size), None)
     if layout is None:
-        actual, expected = (header.layout.size + n for n in (size, _bytes(layouts[0])))
+        actual, expected = (first + n for n in (size, _bytes(layouts[0])))
         reason = _why_size(graph, size)
         raise DarkpyError(f"{name} has {actual:,} bytes, but the cfg needs {expected:,}: {reason}")
 
-    stream.seek(header.layout.size)
+    stream.seek(first)
     floats, at = np.frombuffer(stream.read(size), "<f4"), 0
     arrays: dict[Layer, dict[str, Array]] = {}
     for layer, key, shape in layout:

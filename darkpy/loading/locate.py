@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darkpy.errors import DarkpyError, DarkpyWarning, explained, suggest
+from darkpy.formats.text import FOREIGN
 from darkpy.loading.download import fetch, find
 from darkpy.loading.registry import DEFAULT, KNOWN, Bundled
 from darkpy.system import PathLike, as_path, bundled
@@ -28,6 +29,9 @@ def locate(
     download: bool = True,
 ) -> ModelFiles:
     """Fill in the files that were not given. Without `download`, weights that are not on disk are None."""
+    for file in model, weights:
+        if file is not None and (what := FOREIGN.get(as_path(file).suffix.lower())):
+            raise DarkpyError(f"{file} is {what}, and darkpy runs only Darknet models: a cfg and its weights")
     if weights is not None and (
         model is None or _is_known(weights) or _is(weights, ".cfg") or _is(model, *WEIGHTS)
     ):

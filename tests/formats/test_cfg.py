@@ -57,7 +57,12 @@ def test_a_cfg_as_users_save_it_reads_as_the_clean_one(tmp_path, saved):
         ("[maxpool]", "maxpool]", r"line 14: .* is not a \[section\]"),
         ("[maxpool]", "[lstm]", "line 14: .* recurrent"),
         ("leaky", "leeky", "line 12: activation=leeky is unknown; did you mean 'leaky'"),
-        ("leaky", "SiLU", "line 12: .* relu if Darknet trained this model, or swish if PyTorch did"),
+        (
+            "leaky",
+            "SiLU",
+            "line 12: .* relu if Darknet trained this model, or swish if PyTorch did.* new_coords=1",
+        ),
+        ("leaky", " # later", "line 12: activation= is empty"),
         ("pad=1", "xnor=1", "line 11: xnor=1 is not supported"),
         ("pad=1", "groups=2", "must divide both the 3 input channels and the 8 filters"),
         ("pad=1", "dilation=2", "needs an odd size with pad=1"),

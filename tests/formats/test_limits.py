@@ -43,7 +43,7 @@ def test_a_refusal_names_its_limit_and_allocates_little(limit, text):
 
 
 def test_a_long_text_file_is_refused(tmp_path):
-    (file := tmp_path / "m.cfg").write_text("[net]")
+    (file := tmp_path / "m.cfg").write_text("[net]".ljust(999))
     os.truncate(file, 50_000_000)
     with pytest.raises(DarkpyError, match="50,000,000 bytes of text is over the limit"):
         Cfg.read(file)
@@ -134,6 +134,6 @@ def lines_run(function, *arguments):
 def test_reading_and_planning_grow_linearly(block):
     texts = [net((3, 16, 16), conv(16) + f"{block} " * n) for n in (10, 100)]  # yolov4 has 162 layers
     reading = [lines_run(graph_of, text) for text in texts]
-    planning = [lines_run(plan, graph_of(text), AVX2, 2) for text in texts]
+    planning = [lines_run(plan, graph_of(text), AVX2) for text in texts]
     assert reading[1] < 10.5 * reading[0]
     assert planning[1] < 10.5 * planning[0]

@@ -134,3 +134,14 @@ def test_a_file_in_the_wrong_role_or_missing(tmp_path):
         read_weights(tmp_path / "gone.weights", GRAPH)
     with pytest.raises(DarkpyError, match="18 bytes, which is less than the header"):
         parse([], header=HEADER[:18])
+
+
+def test_the_header_of_pytorch_yolov3_has_20_bytes_under_an_old_version():
+    data = struct.pack("<5i", 0, 0, 0, 640, 0) + np.arange(1, 983, dtype="<f4").tobytes()
+    header, arrays = parse_weights(io.BytesIO(data), GRAPH, "m.weights")
+    assert header == (0, 0, 0, 640)
+    assert arrays[GRAPH.layers[1]]["bias"].tolist() == list(range(1, 9))
+    with pytest.raises(DarkpyError, match="fit classes=2"):
+        parse_weights(
+            io.BytesIO(data), graph_of(DETECTOR.replace("=14\n", "=12\n").replace("s=2", "s=1")), "m"
+        )

@@ -130,3 +130,20 @@ def test_half_a_model_says_which_half_is_missing():
         read_model(WEIGHTS.rename("lone_best.weights"))
     with pytest.raises(DarkpyError, match=r"no v1\.1\.weights beside it"):
         read_model(CFG)
+
+
+@pytest.mark.parametrize(("name", "what"), [("m.onnx", "an ONNX model"), ("best.PT", "a PyTorch")])
+def test_another_tools_model_is_named_as_such(tmp_path, name, what):
+    cfg, other = write_model(tmp_path, DETECTOR), tmp_path / name
+    other.write_bytes(b"\x08\x07\x12" * 99)
+    for files in [other], [cfg, other], [None, other]:
+        with pytest.raises(DarkpyError, match=f"{name} is {what}.* only Darknet models"):
+            read_model(*files)
+
+
+def test_a_large_binary_file_is_not_called_too_much_text(tmp_path):
+    cfg, backbone = write_model(tmp_path, DETECTOR), tmp_path / "m.conv.29"
+    backbone.write_bytes(cfg.with_suffix(".weights").read_bytes().ljust(5 << 20))
+    for arguments in {"model": backbone}, {"model": cfg, "names": backbone}:
+        with pytest.raises(DarkpyError, match="binary data, as a weights file does"):
+            read_model(**arguments)
