@@ -11,9 +11,11 @@ from typing import Any
 
 import click
 
+from darkpy.cli.darknet.flags import is_cfg, verb_first
 from darkpy.cli.help import FullSummaries, examples
 from darkpy.cli.messages import report
-from darkpy.cli.process import allow_large_pictures, keep_freed_memory
+from darkpy.cli.mistakes import check_options
+from darkpy.cli.process import allow_large_pictures, keep_freed_memory, report_closed_pipes
 from darkpy.errors import DarkpyError, DarkpyWarning, suggest
 from darkpy.pipeline.addresses import concealed
 
@@ -41,17 +43,21 @@ class Commands(FullSummaries):
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        while args and args[0] in ("-nogpu", "-i"):  # Darknet's GPU flags may come first; skip them
+        while args and args[0] in ("-nogpu", "-i"):  # Darknet's GPU flags may come before any command
             args = args[2 if args[0] == "-i" else 1 :]
+        if args and args[0].startswith("-"):
+            args = verb_first(args)
         return super().parse_args(ctx, concealed(args))
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, *rest = args
-        if name in DARKNET_COMMANDS or (name == "detect" and rest and rest[0].lower().endswith(".cfg")):
+        if name in DARKNET_COMMANDS or (name == "detect" and rest and is_cfg(verb_first(rest)[0])):
             return name, getattr(import_module(f"darkpy.cli.darknet.{name}"), name), rest
-        return super().resolve_command(ctx, args)
+        command = self.get_command(ctx, name)
+        check_options(click.Context(command, ctx, name), rest)
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings(action="default", category=DarkpyWarning):
@@ -86,6 +92,7 @@ def main() -> None:
     allow_large_pictures()
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):  # None if they were closed
         setattr(sys, name, getattr(sys, name) or open(os.devnull, mode))  # noqa: SIM115
+    report_closed_pipes()
     # A file name that is not UTF-8 goes back out as the bytes that came in.
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
@@ -94,7 +101,8 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     try:
-        cli(prog_name="darkpy")  # click itself ends quietly on a closed pipe
+        # darkpy expands patterns itself, on every system. click ends quietly on a closed pipe.
+        cli(prog_name="darkpy", windows_expand_args=False)
     except OSError as error:  # errors about files are DarkpyErrors, so this one is usually about stdout
         report("Error", error)
         os._exit(1)  # a normal exit would try the unwritten output again, and complain

@@ -1,8 +1,12 @@
 """Settings of the whole process. The command owns its process and may change them; the library may not."""
 
 import ctypes
+import errno
+import io
+import os
 import sys
 import warnings
+from typing import Any
 
 from PIL import Image
 
@@ -33,6 +37,25 @@ def allow_large_pictures() -> None:
     """Raise Pillow's limit on pixels to darkpy's own."""
     Image.MAX_IMAGE_PIXELS = limits.PIXELS.most // 2  # Pillow warns above this, and refuses above twice this
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+
+
+class WindowsPipe(io.FileIO):
+    """Windows calls a write to a closed pipe an invalid argument. This raises what other systems do."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno == errno.EINVAL:
+                raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+            raise
+
+
+def report_closed_pipes() -> None:
+    """Make a write to a closed stdout a BrokenPipeError on Windows too, so that the run ends quietly."""
+    if sys.platform == "win32" and sys.stdout is sys.__stdout__ and not sys.stdout.isatty():
+        pipe = WindowsPipe(sys.stdout.fileno(), "w", closefd=False)
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(pipe))
 
 
 def _call_linux(name: str, *arguments: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from darkpy.errors import DarkpyError, explained
 from darkpy.evaluation.finding import find_all, typed
-from darkpy.formats.names import YAML, read_data, read_yaml
+from darkpy.formats.names import YAML, is_data, read_data, read_yaml
 from darkpy.formats.text import lines_of, refuse_impostor
 from darkpy.pipeline import sources
 
@@ -31,7 +31,7 @@ def read_layout(source: Path) -> Layout:
         return Layout(_in_folder(source), names, keypoints=keypoints)
     if source.suffix.lower() in YAML:
         return _ultralytics(source)
-    if source.suffix.lower() == ".data":
+    if is_data(source):
         return _darknet(source)
     return Layout(_images(source))
 

@@ -4,10 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from darkpy.errors import DarkpyError
-from darkpy.formats.text import counted, find_named, lines_of, read_text
+from darkpy.formats.text import counted, find_named, has_early_line, lines_of, read_text
 from darkpy.graph import Graph, Tree
 
 YAML = (".yaml", ".yml")
+
+
+def is_data(file: Path) -> bool:
+    """Whether this is a .data file: by its extension or, since Darknet takes any name, by its keys."""
+    return file.suffix.lower() == ".data" or has_early_line(file, rb"(names|labels|valid)[ \t]*=")
 
 
 def read_data(file: Path) -> dict[str, str]:
@@ -51,7 +56,7 @@ def read_names(file: Path) -> list[str]:
     """The class names in a .names file or a data.yaml, or in the file that a .data file points to."""
     if file.suffix.lower() in YAML:
         return _yaml_names(read_yaml(file).get("names"), file)
-    if file.suffix.lower() == ".data":
+    if is_data(file):
         options = read_data(file)
         if not (written := options.get("names", options.get("labels"))):
             raise DarkpyError(f"{file} has no `names = ...` line")

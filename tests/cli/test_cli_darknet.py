@@ -99,6 +99,30 @@ def test_flags_go_anywhere_and_idle_ones_change_nothing():
     assert answer(f"{TEST} -thresh .5 x.jpg\r") == answer(f"{TEST} x.jpg -thresh .5 \r") == plain
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "detector -dont_show test m.data m.cfg m.weights x.jpg -thresh .5 -ext_output",
+        "-thresh .5 detector --ext-output test m.data m.cfg m.weights x.jpg --dont-show",
+        "detector test -extoutput --threshold=.5 -noshow --verbose x.jpg m.weights m.cfg m.data",
+        "detector dontshow test m.data m.cfg m.weights x.jpg extoutput --thresh 0.5",
+        "detector test obj.txt net.txt model x.jpg -thresh .5 -ext-output",
+        "detect -thresh .5 -ext_output m.cfg m.weights x.jpg",
+        "-i 0 detect --ext_output net.txt -thresh .5 model x.jpg",
+    ],
+)
+def test_any_place_spelling_and_file_name_gives_the_same(line):
+    Path("cfg").mkdir()
+    for old, new in (
+        ("m.data", "obj.txt"),
+        ("m.data", "cfg/coco.data"),
+        ("m.cfg", "net.txt"),
+        ("m.weights", "model"),
+    ):
+        Path(new).write_bytes(Path(old).read_bytes())
+    assert answer(line, "--path", "im2row") == answer(f"{TEST} x.jpg -thresh .5 -ext_output")
+
+
 def test_letter_box_gives_the_models_own_boxes():
     write_model(".", DETECTOR, names=["a", "b"])
     Path("m.data").write_text("names=m.names")
@@ -179,8 +203,9 @@ def test_the_json_can_go_down_a_pipe():
         assert len(json.loads(child.communicate(b"x.jpg\nx.jpg\n")[1])) == 2
 
 
-@pytest.mark.parametrize("name", ["m.cfg", "m.weights", "m.data", "obj.names", "x.jpg"])
-def test_out_replaces_no_input(name):
+@pytest.mark.parametrize("name", ["m.cfg", "m.weights", "m.data", "obj.names", "x.jpg", "truth.json"])
+def test_out_replaces_only_results(name):
+    Path("truth.json").write_text('[{"image_id": 1}]')
     before = Path(name).read_bytes()
     assert f"-out {name} would replace" in run(f"{TEST} x.jpg -out {name}", status=1).stderr
     assert Path(name).read_bytes() == before
@@ -190,6 +215,9 @@ def test_out_replaces_earlier_results_of_any_name():
     for _ in range(2):
         run(f"{TEST} x.jpg -out result.txt")
     assert frames("result.txt") == [(1, "x.jpg")]
+    Path("notes.txt").write_text("mine")
+    run(f"{TEST} x.jpg -out notes.txt --force")
+    assert frames("notes.txt") == [(1, "x.jpg")]
 
 
 @pytest.mark.parametrize("images", ["./predictions.jpg", "x.jpg predictions.jpg x.jpg"])
@@ -200,10 +228,13 @@ def test_the_drawing_replaces_no_input_even_one_named_later(images):
     assert Path("predictions.boxes.jpg").exists()
 
 
-def test_an_earlier_drawing_is_replaced():
+def test_an_earlier_drawing_is_replaced_and_any_other_picture_is_kept():
     before = photo("predictions.jpg", seed=1)
-    run(f"{TEST} x.jpg")
-    assert Path("predictions.jpg").read_bytes() != before
+    assert "kept as predictions.kept1.jpg" in run(f"{TEST} x.jpg").stderr
+    first = Path("predictions.jpg").read_bytes()
+    assert not run(f"{TEST} x.jpg -thresh 0.9").stderr
+    assert before != first != Path("predictions.jpg").read_bytes()
+    assert [file.read_bytes() for file in Path().glob("*kept*")] == [before]
 
 
 def test_labels_have_each_boxs_best_class_and_replace_nothing():
@@ -238,6 +269,8 @@ def test_map_has_darknets_layout():
         "\n IoU threshold = 50 %, used Area-Under-Curve for each unique Recall \n"
         " mean average precision (mAP@0.50) = 0.500000, or 50.00 % \n"
     )
+    Path("obj.txt").write_text(Path("m.data").read_text())
+    assert run(MAP.replace("m.data", "obj.txt"), "--iou-thresh", ".5").stdout == run(MAP).stdout
     sampled = run(f"{MAP} -points 11 -thresh 0.5").stdout
     assert "ap = 54.55%" in sampled and "used 11 Recall-points" in sampled and "TP = 2, FP = 0" in sampled
     assert "(mAP@0.90) = 0.333333" in run(f"{MAP} -iou_thresh 0.9").stdout
@@ -268,14 +301,14 @@ def test_partial_writes_the_first_layers():
     ("line", "status", "message"),
     [
         (f"{TEST} x.jpg -tresh 0.5", 2, "no flag '-tresh'; did you mean '-thresh'?"),
-        (f"{TEST} x.jpg -ext-output", 2, "did you mean '-ext_output'?"),
+        ("detector -ext_out test m.data m.cfg m.weights", 2, "did you mean '-ext_output'?"),
         (f"{TEST} x.jpg -thresh", 2, "-thresh needs a value"),
         (f"{TEST} x.jpg -out -dont_show", 2, "-out needs a value"),
         (f"{TEST} x.jpg -thresh 0,5", 2, "'0,5'"),
         (f"{TEST} x.jpg -thresh 25", 2, "25"),
         (f"{TEST} x.jpg -out no/r.json", 1, "r.json: No such file"),
         (f"{TEST} x.jpg y.jpg", 2, "y.jpg"),
-        ("detector test m.cfg m.weights x.jpg", 2, "must end in .data, and 'm.cfg' does not"),
+        ("detector test m.cfg m.weights x.jpg", 2, "m.cfg is a cfg; the file with the line `names = ...`"),
         ("detector test no.data m.cfg m.weights x.jpg", 1, "no.data: No such file"),
         ("detector train m.data m.cfg -map", 1, "darkpy does not train"),
         ("detector demo m.data m.cfg m.weights", 2, "no `detector demo`; darkpy has test and map"),
@@ -293,4 +326,4 @@ def test_help_mentions_the_forms_without_loading_them():
     code = "import sys; from darkpy.cli import cli; cli(['-h'], standalone_mode=False); print(*sys.modules)"
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     assert b"detector test DATA CFG WEIGHTS" in output
-    assert b"darkpy.cli.darknet" not in output
+    assert b"darkpy.cli.darknet.detect" not in output

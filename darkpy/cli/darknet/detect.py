@@ -30,6 +30,7 @@ detection_flags: Callable[[Any], Any] = together(
     click.option(
         "-save_labels", "labels", is_flag=True, help="Write a label file for each image that has none."
     ),
+    click.option("--force", is_flag=True, help="Let -out replace a file that holds no earlier results."),
     letter_box_flag,
     path_options,
 )
@@ -64,6 +65,7 @@ def run_detector(
     ext_output: bool,
     out: Path | None,
     labels: bool,
+    force: bool,
     letter_box: bool,
     path: str | None,
     precision: Precision,
@@ -74,7 +76,7 @@ def run_detector(
     if out:
         predictions.spare(out)
 
-    with closing(JsonFile(out)) if out else nullcontext() as results:
+    with closing(JsonFile(out, force)) if out else nullcontext() as results:
         for frame in asked_for(image):
             with reported(progress.fail):
                 predictions.spare(frame.name)

@@ -1,10 +1,13 @@
 """Detections as AlexeyAB's text, JSON and label lines. Other programs parse these, so every space counts."""
 
+import json
+import os
+from functools import partial
+
 import numpy as np
 
 from darkpy.graph import Array
 from darkpy.pipeline.frame import Frame
-from darkpy.pipeline.writers.records import JsonLines
 from darkpy.vision.results import Detections
 
 EXTENT = "\t(left_x: {:4.0f}   top_y: {:4.0f}   width: {:4.0f}   height: {:4.0f})"
@@ -32,13 +35,12 @@ def as_text(found: Detections, extended: bool) -> str:
     )
 
 
-class Json(JsonLines):
-    head, joint, tail = "[\n", ", \n", "\n]"
-
-    def record(self, frame: Frame, found: Detections) -> str:
-        rows = zip(found.class_id, found.labels, _relative(found), found.confidence, strict=True)
-        objects = [OBJECT % (i, self.mark(label), *box, score) for i, label, box, score in rows]
-        return FRAME % (frame.number, self.mark(frame.name), self.joint.join(objects))
+def as_json(frame: Frame, found: Detections) -> str:
+    quoted = partial(json.dumps, ensure_ascii=False)
+    rows = zip(found.class_id, found.labels, _relative(found), found.confidence, strict=True)
+    objects = [OBJECT % (i, quoted(label), *box, score) for i, label, box, score in rows]
+    name = os.fsencode(frame.name).decode(errors="surrogateescape")  # as UTF-8, whatever the locale
+    return FRAME % (frame.number, quoted(name), ", \n".join(objects))
 
 
 def as_labels(found: Detections) -> str:
