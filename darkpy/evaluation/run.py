@@ -27,7 +27,7 @@ def detections(
 
     A bad picture ends the run, since a score over the rest would mislead.
     """
-    job = Job(partial(model.detect, threshold=threshold, **options))
+    job = Job(partial(model.detect, threshold=threshold, **options), channels=model.graph.input.channels)
     frames = [Frame(str(image), partial(read_pixels, image)) for image in images]
     job(frames[0])  # a model's first pass also compiles and allocates, which must not count in its speed
     return _each(job, frames, workers_for(model, cores))

@@ -9,16 +9,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import lru_cache, partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from darkpy.errors import DarkpyError, explained, needs
 from darkpy.pipeline.frame import Frame
 from darkpy.pipeline.job import Job, Outcome
-from darkpy.vision.image import read_pixels
-from darkpy.vision.resize import Pixels
+from darkpy.pipeline.sources import read_named
 
 with needs("ray"):
     import ray
@@ -37,6 +35,9 @@ def on_ray(address: str, job: Job[Any]) -> Iterator[tuple[Callable[[Frame], Outc
     if address == "local":
         raise DarkpyError("--ray joins a running cluster; one machine's cores are all used without it")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address.startswith("ray://"):
+        with needs("ray"):
+            import_module("grpc")  # a bare `pip install ray` leaves out what the client needs
     try:
         if place := re.fullmatch(r"(?:ray://)?\[?(.+?)\]?:(\d+)", address):  # Ray would retry for minutes
             socket.create_connection((place[1], int(place[2])), timeout=10).close()
@@ -48,9 +49,10 @@ def on_ray(address: str, job: Job[Any]) -> Iterator[tuple[Callable[[Frame], Outc
         task, parcel = ray.remote(_work), (ray.put(pickle.dumps(job)),)
 
         def remotely(frame: Frame) -> Outcome[Any]:
+            portable = _portable(frame, job.channels)
             try:
-                outcome: Outcome[Any] | DarkpyError = ray.get(task.remote(parcel, _portable(frame)))
-            except ray.exceptions.RayError as error:
+                outcome: Outcome[Any] | DarkpyError = ray.get(task.remote(parcel, portable))
+            except (ray.exceptions.RayError, ConnectionError) as error:
                 raise ClusterError(f"Ray failed on {frame.name}: {_gist(error)}") from error
             if isinstance(outcome, DarkpyError):
                 raise outcome
@@ -65,19 +67,11 @@ def on_ray(address: str, job: Job[Any]) -> Iterator[tuple[Callable[[Frame], Outc
         ray.shutdown()
 
 
-def _portable(frame: Frame) -> Frame:
-    """An image travels as its file's bytes, and a video's frame as pixels."""
-    if frame.timing:
-        return frame._replace(read=partial(np.asarray, frame.read()))
+def _portable(frame: Frame, channels: int) -> Frame:
+    """An image travels as its file's bytes. A video's frame or a TIFF's page travels as pixels."""
     with explained(frame.name):
-        return frame._replace(read=partial(_decode, frame.name, Path(frame.name).read_bytes()))
-
-
-def _decode(name: str, content: bytes) -> Pixels:
-    try:
-        return read_pixels(content)
-    except DarkpyError as error:
-        raise DarkpyError(str(error).replace("the image", name, 1)) from error
+        picture = Path(frame.name).read_bytes() if frame.number is None else frame.read(channels)
+    return frame._replace(read=partial(read_named, frame.name, picture))
 
 
 def _work(parcel: tuple[Any], frame: Frame) -> Outcome[Any] | DarkpyError:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from darkpy.vision.resize import Pixels
 
 if TYPE_CHECKING:
     from fractions import Fraction
+
+
+class Reader(Protocol):
+    def __call__(self, channels: int = 3, /) -> Pixels:
+        """Decode the upright (H, W, channels) pixels, on whichever thread calls: grey, RGB or RGBA."""
 
 
 class Timing(NamedTuple):
@@ -18,9 +22,9 @@ class Timing(NamedTuple):
 
 
 class Frame(NamedTuple):
-    name: str  # the file, spelt as it was given, or a stream's address without its password
-    read: Callable[[], Pixels]  # decodes the upright (H, W, 3) RGB pixels, on whichever thread calls it
-    number: int | None = None  # in a video, from 0
+    name: str  # the file, spelt as it was given, or what may be shown of a stream's address
+    read: Reader
+    number: int | None = None  # in a video or among a TIFF's pages, from 0
     timing: Timing | None = None
 
     @property

@@ -1,16 +1,18 @@
 """A model over many frames at once."""
 
+import os
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, Unpack
 
 from darkpy.errors import DarkpyError, prefixed
-from darkpy.model import Model
+from darkpy.model import DetectOptions, Model
 from darkpy.pipeline.frame import Frame
 from darkpy.pipeline.parallel import ordered
-from darkpy.pipeline.sources import OnError, Sources, frames, reported
+from darkpy.pipeline.sources import OnError, Sources, each, frames, is_video, reported
 from darkpy.system import usable_cpus
+from darkpy.vision.image import Picture, read_pixels
 from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
 
@@ -20,19 +22,26 @@ Outcome = tuple[Answer, list[Any]]  # the answer, and what each of the job's `re
 
 
 class Job(Generic[Answer]):
-    """All the work on one frame that needs its pixels. It can be pickled and sent to another machine."""
+    """All the work on one frame that needs its pixels. It can be pickled and sent to another machine.
+
+    `channels` is how many the network takes. The `renders` get RGB pixels in any case.
+    """
 
     def __init__(
         self,
         predict: Callable[[Pixels], Answer],
         renders: Sequence[Callable[[Frame, Pixels, Answer], Any]] = (),
+        channels: int = 3,
     ) -> None:
         self.predict, self.renders = predict, renders
+        self.channels = 4 if channels == 4 else 3  # a model makes its own grey of RGB
 
     def __call__(self, frame: Frame) -> Outcome[Answer]:
-        pixels = frame.read()
+        pixels = frame.read(self.channels)
         with prefixed(frame.name):
             found = self.predict(pixels)
+            if self.renders and self.channels == 4:
+                pixels = read_pixels(pixels)
             return found, [render(frame, pixels, found) for render in self.renders]
 
 
@@ -70,16 +79,32 @@ def run(
 
 
 def detect_all(
-    model: Model, sources: Sources, *, every: int = 1, on_error: OnError = None, **options: Any
+    model: Model,
+    sources: Sources,
+    *,
+    every: int = 1,
+    on_error: OnError = None,
+    **options: Unpack[DetectOptions],
 ) -> Generator[tuple[Frame, Detections], None, None]:
-    """Each frame of some files, folders, patterns, videos or streams with its detections, lazily, in order.
+    """Each frame of some files, folders, videos, streams or pictures with its detections, lazily, in order.
 
-    Frames run in parallel on the cores that one pass leaves free, so a model loaded with `threads=1` gives
-    the most frames per second. A bad file raises an error or, if `on_error` is given, is passed to it as an
-    error and skipped. The `options` are those of `Model.detect`.
+    Each core takes a frame of its own, unless there are fewer pictures than cores. A bad source raises an
+    error or, if `on_error` is given, is passed to it as an error and skipped. The `options` are those of
+    `Model.detect`.
     """
-    if options.get("classes") is not None:  # an iterator would serve only one frame
-        options["classes"] = model.class_ids(options["classes"])
-    job = Job(partial(model.detect, **options))
-    for frame, (found, _) in run(job, frames(sources, every, on_error), workers_for(model), on_error):
+    if (classes := options.get("classes")) is not None:  # an iterator would serve only one frame
+        options["classes"] = model.class_ids(classes)
+    source = frames(sources, every, on_error, bgr=options.pop("bgr", False))
+    if not _few(each(sources)):
+        model = model.with_threads(1)
+    job = Job(partial(model.detect, **options), channels=model.graph.input.channels)
+    for frame, (found, _) in run(job, source, workers_for(model), on_error):
         yield frame, found
+
+
+def _few(sources: Iterable[Picture]) -> bool:
+    """Whether these are plainly too few pictures to give each core one."""
+    if not isinstance(sources, Sequence) or len(sources) >= usable_cpus():
+        return False
+    names = [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
+    return all(os.path.isfile(name) and not is_video(name) for name in names)

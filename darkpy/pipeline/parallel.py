@@ -1,15 +1,22 @@
-"""`map` on several threads."""
+"""`map` on several threads, and waiting in a way that Ctrl-C can end."""
 
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterable
-from typing import TypeVar
+from contextlib import closing, suppress
+from time import monotonic
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Results come out in order. While one item is slow, the workers may go on with this many later items each.
 AHEAD = 4
+POLL = 0.2  # seconds; on Windows, Ctrl-C is noticed only between waits
+GRACE = 2  # seconds for which stopped workers may finish their calls, one of which may never return
 
 
 def ordered(
@@ -48,13 +55,27 @@ def ordered(
     try:
         for running in busy:
             threading.Thread(target=work, args=[running], name="darkpy worker", daemon=True).start()
-        while not isinstance((turn := turns.get()).exception(), StopIteration):
+        while not isinstance(_failure(turn := turns.get()), StopIteration):
             yield turn.result()
             room.release()
     finally:
         if not sys.is_finalizing():  # by then the workers are frozen, with their locks held
             stopped.set()
             room.release(workers)
-            for running in busy:  # wait for calls under way, but not for a source that may never answer
-                with running:
-                    pass
+            deadline = monotonic() + GRACE
+            for running in busy:
+                if running.acquire(timeout=max(0, deadline - monotonic())):
+                    running.release()
+
+
+def interruptibly(function: Callable[[], Result]) -> Result:
+    """Call a function that may wait inside a C library, where Python would not notice Ctrl-C."""
+    with closing(ordered(lambda call: call(), [function], workers=2)) as results:
+        return next(results)
+
+
+def _failure(turn: "Future[Result]") -> BaseException | None:
+    """Wait for a call to end, and return what it raised."""
+    while True:
+        with suppress(TimeoutError):
+            return turn.exception(POLL)

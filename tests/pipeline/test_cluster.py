@@ -14,14 +14,19 @@ from helpers import DETECTOR, write_model
 from PIL import Image
 
 pytest.importorskip("ray")
+pytest.importorskip("grpc")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds the worker through /proc")
 
 DETECT = [sys.executable, "-m", "darkpy", "detect", "-m", "m.cfg", "--path=im2row", "--threshold=0.05"]
 HEAD = """
-import ray, sys
+import ray, socket, sys
+from ray.util.client.server import server
 info = ray.init("local", num_cpus=1, num_gpus=0, include_dashboard=False, object_store_memory=80 << 20,
                 _node_ip_address="127.0.0.1", _temp_dir=sys.argv[1], log_to_driver=False)
-print(info.address_info["gcs_address"], flush=True)
+with socket.create_server(("127.0.0.1", 0)) as free:
+    port = free.getsockname()[1]
+for_clients = server.serve("127.0.0.1", port, lambda *_, **__: None)
+print(info.address_info["gcs_address"], f"ray://127.0.0.1:{port}", flush=True)
 sys.stdin.read()
 ray.shutdown()
 """
@@ -46,7 +51,7 @@ def cluster(private):
             [sys.executable, "-c", HEAD, folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=folder
         ) as head,
     ):
-        yield head.stdout.readline().decode().strip(), head.pid
+        yield *head.stdout.readline().decode().split(), head.pid
 
 
 def descendants(pid):
@@ -57,7 +62,7 @@ def descendants(pid):
 
 
 def test_ray_writes_the_same_though_a_worker_is_killed(cluster):
-    address, head = cluster
+    address, _, head = cluster
     Path("in").mkdir()
     for i in range(120):
         Image.fromarray(np.random.default_rng(i).integers(0, 256, (48, 80, 3), np.uint8)).save(f"in/{i}.png")
@@ -79,6 +84,16 @@ def test_ray_writes_the_same_though_a_worker_is_killed(cluster):
         rest, errors = remote.communicate(timeout=120)
     assert (first + rest, remote.returncode) == (local.stdout, 1) and local.stderr in errors
     assert all(Path("ray", file.name).read_bytes() == file.read_bytes() for file in Path("local").iterdir())
+
+
+def test_a_client_outside_the_cluster_sends_alpha_and_pages(cluster):
+    write_model(".", DETECTOR.replace("channels=3", "channels=4"))
+    pages = [Image.fromarray(page) for page in np.random.default_rng(0).integers(0, 256, (3, 8, 8, 4), "u1")]
+    pages[0].save("x.png"), pages[1].save("y.tif", save_all=True, append_images=pages[2:])
+    command = [*DETECT, "x.png", "y.tif", "--format=json"]
+    local = subprocess.run(command, capture_output=True, check=True)
+    remote = subprocess.run([*command, "--ray", cluster[1]], capture_output=True, timeout=120)
+    assert (remote.stdout, remote.stderr) == (local.stdout, b"") and local.stdout.count(b"\n") == 3
 
 
 def test_no_cluster_is_one_line():

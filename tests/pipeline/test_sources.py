@@ -1,12 +1,17 @@
+import io
 import itertools
+import os
+import sys
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import DETECTOR, build
 from PIL import Image
 
 import darkpy
+from darkpy.pipeline.job import Job
 from darkpy.pipeline.parallel import AHEAD, ordered
 from darkpy.pipeline.sources import files
 
@@ -33,12 +38,94 @@ def tree(tmp_path, monkeypatch):
     ],
 )
 def test_folders_and_patterns(source, expected):
-    assert [Path(file).as_posix() for file in files(source)] == expected
+    assert listed(source) == expected
 
 
-def test_a_link_back_up_is_not_followed():
-    Path("in/sub/up").symlink_to("..")
-    assert len(list(files("in"))) == len(TREE)
+def listed(source, on_error=None):
+    return [Path(file).as_posix() for file in files(source, on_error)]
+
+
+@pytest.mark.parametrize("source", ["in", "in/**", "**/*.*"])
+def test_each_real_folder_comes_once_under_its_own_name(source):
+    for link, target in ("sub/up", ".."), ("a", "sub"), ("shown", ".cache"), ("twice", ".cache"):
+        Path("in", link).symlink_to(target, target_is_directory=True)
+    assert sorted(listed(source)) == sorted([*TREE, "in/shown/d.jpg"])
+
+
+@pytest.mark.parametrize("source", ["in/sub", "in/sub/*"])
+def test_a_picture_is_found_under_any_name(source):
+    for name, kind in ("d", "JPEG"), ("e.pcx", "PCX"), ("f.jpg_large", "PNG"):
+        Image.new("RGB", (8, 8)).save(f"in/sub/{name}", kind)
+    Path("in/sub/m.weights").write_bytes(bytes(100))
+    assert [Path(file).name for file in files(source)] == ["c.jpg", "d", "e.pcx", "f.jpg_large"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_an_odd_entry_costs_only_itself():
+    os.mkfifo("in/pipe.jpg"), os.mkfifo("in/log")
+    Path("in/loop.jpg").symlink_to("loop.jpg"), Path("in/lost").symlink_to("gone")
+    errors = []
+    assert listed("in", errors.append) == TREE
+    assert [str(error).split(":")[0] for error in errors] == ["in/loop.jpg", "in/lost", "in/pipe.jpg"]
+
+
+def test_a_list_may_be_typed_loosely(monkeypatch):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, os.getcwd())
+    lines = [
+        '\ufeff "in/z.jpg" ',
+        "",
+        "# a note",
+        "in\\z.jpg\r'~/in/z.jpg'",
+        Path("in/z.jpg").resolve().as_uri(),
+    ]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\r\n".join(lines).encode())))
+    assert [os.path.samefile(file, "in/z.jpg") for file in files("-")] == [True] * 4
+
+
+def test_a_list_that_is_named_says_how_to_give_it():
+    with pytest.raises(darkpy.DarkpyError, match=r"- < in/z\.txt"):
+        listed("in/z.txt")
+
+
+def test_each_page_of_a_tiff_is_a_frame():
+    first, *rest = (Image.new("L", (8, 8), shade) for shade in range(3))
+    first.save("pages.tif", save_all=True, append_images=rest), first.save("one.tif")
+    frames = darkpy.frames(["pages.tif", "one.tif", Path("pages.tif").read_bytes()], every=2)
+    assert [(f.number, f.read()[0, 0, 0]) for f in frames] == [(0, 0), (2, 2), (None, 0), (0, 0), (2, 2)]
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_a_model_gets_the_same_pixels_however_a_picture_comes(channels):
+    model = build(DETECTOR.replace("channels=3", f"channels={channels}"), "im2row")
+    rgba = np.random.default_rng(0).integers(0, 256, (20, 30, 4), np.uint8)
+    (image := Image.fromarray(rgba)).save("x.png")
+    content, expected = Path("x.png").read_bytes(), model.detect("x.png", 0.05)
+    sources = ["x.png", rgba[..., [2, 1, 0, 3]], image, content, io.BytesIO(content)]
+    results = list(darkpy.detect_all(model, sources, threshold=0.05, bgr=True))
+    assert [frame.name for frame, _ in results] == ["x.png", *(f"<image {i}>" for i in range(1, 5))]
+    for frame, found in results:
+        np.testing.assert_allclose(found.confidence, expected.confidence, rtol=1e-5)
+        assert Job(model.detect, [lambda _, pixels, __: pixels.shape], channels)(frame)[1] == [(20, 30, 3)]
+
+
+def test_an_array_may_be_reused_and_a_bad_one_costs_only_itself():
+    def camera(buffer):
+        for shade in range(3):
+            buffer[:] = shade
+            yield buffer if shade != 1 else buffer / 255
+
+    errors = []
+    frames = list(darkpy.frames(camera(np.empty((8, 8, 3), np.uint8)), on_error=errors.append))
+    assert [frame.read()[0, 0, 0] for frame in frames] == [0, 2] and "<image 1>" in str(*errors)
+
+
+def test_detect_all_gives_each_core_a_frame(monkeypatch):
+    together = threading.Barrier(3, timeout=10)
+    monkeypatch.setattr("darkpy.pipeline.job.usable_cpus", lambda: 3)
+    monkeypatch.setattr(darkpy.Model, "detect", lambda self, _: (together.wait(), self.threads)[1])
+    results = darkpy.detect_all(build(DETECTOR, "im2row", threads=3), np.zeros((3, 8, 8, 3), np.uint8))
+    assert [threads for _, threads in results] == [1, 1, 1]
 
 
 @pytest.mark.parametrize("source", ["empty", "in/*.webp", "gone.jpg", ""])

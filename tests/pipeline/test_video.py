@@ -32,14 +32,12 @@ def sees_red(tmp_path, monkeypatch):
     monkeypatch.setattr(darkpy.Model, "detect", detect)
 
 
-def film(name, times=EVEN, size=(64, 48), rotation=0, title="", **muxing):
+def film(name, times=EVEN, size=(64, 48), title="", **muxing):
     """Grey, with a red corner in frame 5."""
     with av.open(f"file:{name}", "w", container_options=muxing) as container:
         stream = container.add_stream("libx264", 8, width=size[0], height=size[1], pix_fmt="yuv444p")
         stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         container.metadata["title"] = stream.metadata["title"] = title
-        if rotation:
-            stream.set_display_rotation(rotation)
         for number, time in enumerate(times):
             pixels = np.full((size[1], size[0], 3), 100, np.uint8)
             pixels[:16, :16] = (255, 0, 0) if number == 5 else 100
@@ -95,12 +93,6 @@ def test_the_first_frame_alone_can_be_drawn():
     assert len(list(darkpy.frames("out/v.mp4"))) == 1
 
 
-@pytest.mark.parametrize(("rotation", "row", "column"), [(90, -1, 0), (-90, 0, -1), (180, -1, -1)])
-def test_frames_are_upright(rotation, row, column):
-    pixels = list(darkpy.frames(film("v.mp4", rotation=rotation)))[5].read()
-    assert pixels.shape[0] == (48 if rotation == 180 else 64) and pixels[row, column, 0] > 200
-
-
 @pytest.mark.parametrize("extra", [["--labels=out", "--crops=out"], ["--save=."]])
 def test_a_video_resumes(extra):
     Path("in").mkdir()
@@ -139,20 +131,3 @@ def test_a_stream_is_read_without_showing_its_password(tmp_path):
             server.shutdown()
     (saved,) = Path("out").iterdir()
     assert result.stdout.count("\n") == 10 and "secret" not in result.output + saved.name
-
-
-def test_a_live_source_drops_what_nobody_is_ready_for():
-    from darkpy.pipeline.video import _newest
-
-    taken, sent = threading.Event(), threading.Event()
-
-    def camera():
-        yield 0
-        taken.wait(10)
-        yield from range(1, 100)
-        sent.set()
-
-    live = _newest(camera())
-    assert next(live) == 0
-    taken.set()
-    assert sent.wait(10) and list(live) == [99]

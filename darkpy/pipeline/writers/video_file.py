@@ -8,7 +8,7 @@ from av.video.reformatter import ColorRange, Colorspace
 
 from darkpy.errors import explained
 from darkpy.pipeline.frame import Timing
-from darkpy.pipeline.video import converter, ffmpeg_explained
+from darkpy.pipeline.video.pixels import converter, ffmpeg_explained
 from darkpy.vision.resize import Pixels
 
 TICK = Fraction(1, 120_000)  # seconds; at every usual rate, even 30000/1001, a frame lasts whole ticks

@@ -1,0 +1,1 @@
+"""Video files and streams, through PyAV. Importing any module here needs the `video` extra."""
