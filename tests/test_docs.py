@@ -42,7 +42,7 @@ def a_users_folder(tmp_path, monkeypatch):
 
     Path("images/a.txt").write_text("0 0.5 0.5 0.2 0.2\n")
     Path("valid.txt").write_text("images/a.jpg\n")
-    Path("obj.data").write_text("classes=2\nvalid=valid.txt\n")
+    Path("obj.data").write_text("classes=2\nvalid=valid.txt\nnames=yolov4-tiny.names\n")
     instances = {
         "images": [{"id": 1, "file_name": "a.jpg", "width": 800, "height": 500}],
         "categories": [{"id": 1, "name": "dog"}, {"id": 2, "name": "bicycle"}],
