@@ -12,7 +12,7 @@ from darkpy.formats.archive import LAYOUTS
 
 @click.command(
     epilog=examples(
-        "convert my.weights my.onnx",
+        "convert my.weights my.onnx --nms",
         "convert my.weights my.safetensors --fold",
         "convert state_dict.safetensors my.weights --cfg my.cfg",
     )
@@ -33,6 +33,11 @@ from darkpy.formats.archive import LAYOUTS
 @click.option("--fold", is_flag=True, help="Fold batch norm into the weights, and change the cfg to match.")
 @click.option("--layers", type=click.IntRange(1), metavar="N", help="Keep the first N layers' weights only.")
 @click.option("--raw", is_flag=True, help="Give an ONNX graph raw outputs, instead of boxes and scores.")
+@click.option("--nms", is_flag=True, help="End an ONNX graph with NMS, so that it gives what `detect` does.")
+@click.option(
+    "--threshold", type=float, metavar="T", help="The confidence that --nms keeps above.  [default: 0.25]"
+)
+@click.option("--iou", type=float, metavar="T", help="The overlap that --nms drops above.  [default: 0.45]")
 @click.option("--size", type=parse_size, metavar="W[xH]", help="An ONNX graph's input size.")
 @click.option("--force", is_flag=True, help="Replace files that exist, other than the source.")
 def convert(source: str, target: str, **options: Any) -> None:

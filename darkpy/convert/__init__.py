@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from darkpy.compare.agreement import TOLERANCE, difference, seeded_input
+from darkpy.compare.agreement import NMS, TOLERANCE, difference, seeded_input
 from darkpy.convert.edits import first_layers, fold_norms
 from darkpy.convert.files import check_free, companions
 from darkpy.convert.source import read_source
@@ -13,7 +13,7 @@ from darkpy.errors import DarkpyError, DarkpyWarning
 from darkpy.formats.archive import LAYOUTS, SUFFIXES, ModelData, read_archive, write_archive
 from darkpy.formats.weights import read_weights, write_weights
 from darkpy.graph import Array
-from darkpy.limits import checked_size
+from darkpy.limits import checked_size, fraction
 from darkpy.model import Model
 from darkpy.system import PathLike, as_path, replacing
 from darkpy.vision.resize import Size
@@ -36,6 +36,9 @@ def convert_model(
     fold: bool = False,
     layers: int | None = None,
     raw: bool = False,
+    nms: bool = False,
+    threshold: float | None = None,
+    iou: float | None = None,
     size: Size | int | None = None,
     force: bool = False,
 ) -> Converted:
@@ -49,14 +52,22 @@ def convert_model(
     if kind not in FORMATS:
         known = ", ".join(FORMATS)
         raise DarkpyError(f"{target}: the extension picks the format, and must be one of {known}")
-    if (raw or size) and kind != ".onnx":
-        raise DarkpyError(f"--raw and --size are for .onnx files, and {target} is not one")
+    if (raw or nms or size) and kind != ".onnx":
+        raise DarkpyError(f"--nms, --raw and --size are for .onnx files, and {target} is not one")
+    if nms and raw:
+        raise DarkpyError("--raw ends the graph before there are boxes, so it cannot be used with --nms")
+    if not nms and (threshold, iou) != (None, None):
+        raise DarkpyError("--threshold and --iou are the settings of --nms, which is not given")
+    threshold = fraction("threshold", 0.25 if threshold is None else threshold)
+    iou = fraction("iou", NMS if iou is None else iou)
     state_dict = cfg and as_path(source).suffix.lower() in SUFFIXES
     if layout and not (layout in LAYOUTS and (state_dict or kind in SUFFIXES)):
         raise DarkpyError(f"--layout is {' or '.join(LAYOUTS)}, for a state dict SRC or an archive DST")
     layout = layout or LAYOUTS[0]
 
     original, sources = read_source(source, cfg, names, layout, checked_size(size))
+    if nms:
+        original.graph.require("detector", instead="convert without --nms", name=str(source))
     original = original if layers is None else first_layers(original, layers)
     model = fold_norms(original) if fold else original
     texts = companions(model, target) if kind == ".weights" and layers is None else {}
@@ -66,9 +77,11 @@ def convert_model(
         draft = drafts.enter_context(replacing(target))
         if kind == ".onnx":
             from darkpy.convert.onnx import check_onnx, write_onnx
+            from darkpy.convert.onnx.nms import Suppression
 
-            write_onnx(draft, model, raw)
-            gap = check_onnx(draft, model.graph, _run(original), raw)
+            suppression = Suppression(threshold, iou) if nms else None
+            write_onnx(draft, model, raw, suppression)
+            gap = check_onnx(draft, model.graph, _run(original), raw, suppression)
         else:
             back = _to_weights(draft, model) if kind == ".weights" else _to_archive(draft, model, layout)
             # im2row folds batch norm itself, so only im2col can check --fold independently.

@@ -12,7 +12,7 @@ from darkpy.convert import convert_model
 from darkpy.graph.activations import ACTIVATIONS
 
 onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
-from darkpy.convert.onnx import decoded, layers  # noqa: E402
+from darkpy.convert.onnx import decoded, layers, nms  # noqa: E402
 
 CONV = "[convolutional] filters=8 size=3 pad=1 activation=linear "
 ANCHORS = "num=2 anchors=3,4,5,2 classes=5 "
@@ -128,3 +128,39 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(DarkpyError, match=r"\[onnx\]"):
         exported(DETECTOR)
+
+
+@pytest.mark.parametrize("kind", ["default", "greedynms", "diounms\nbeta_nms=1.5"])
+@pytest.mark.parametrize("size", [(32, 32), (160, 96)])
+def test_nms_in_the_graph_gives_what_detect_does(kind, size):
+    cfg = DETECTOR.replace("6,8, 14,10", "26,28, 34,30") + f"nms_kind={kind}"
+    model, session = exported(cfg, nms=True, threshold=0.2, iou=0.3, size=size)
+    pictures = np.random.default_rng(0).integers(0, 256, (2, size[1], size[0], 3), np.uint8)
+    (batch,) = session.run(None, {"images": pictures.transpose(0, 3, 1, 2).astype(np.float32) / 255})
+    for picture, rows in zip(pictures, batch, strict=True):
+        found = model.detect(picture, 0.2, 0.3)
+        assert 0 < len(found) < len(model.detect(picture, 0.2, 1)) <= nms.CANDIDATES
+        expected = np.column_stack([found.xyxy, found.confidence, found.class_id])
+        np.testing.assert_allclose(rows[: len(found)], expected, atol=1e-3)
+        assert not rows[len(found) :].any()
+
+
+def test_the_check_notices_wrong_suppression(monkeypatch):
+    monkeypatch.setattr(nms, "_survivors", lambda beats, passed: passed)
+    with pytest.raises(DarkpyError, match="was not written"):
+        exported(DETECTOR, nms=True, threshold=0.99, iou=0.1)
+
+
+@pytest.mark.parametrize(
+    ("cfg", "options", "message"),
+    [
+        (DETECTOR, {"nms": True, "raw": True}, "cannot be used with --nms"),
+        (DETECTOR, {"threshold": 0}, "settings of --nms"),
+        (DETECTOR, {"nms": True, "iou": 45}, "from 0 to 1"),
+        (net((3, 8, 8), CONV + "[avgpool] [softmax]"), {"nms": True}, "without --nms"),
+    ],
+    ids=["raw", "no nms", "range", "classifier"],
+)
+def test_nms_is_refused_where_it_means_nothing(cfg, options, message):
+    with pytest.raises(DarkpyError, match=message):
+        exported(cfg, **options)
