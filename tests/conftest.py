@@ -9,3 +9,9 @@ def isolated(tmp_path_factory):
         patch.setenv("DARKPY_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("DARKPY_MODELS", raising=False)
         yield
+
+
+def pytest_runtest_setup(item):
+    """safetensors is an extra, and it does not load under Wine."""
+    if "safetensors" in item.name:
+        pytest.importorskip("safetensors")
