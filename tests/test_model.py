@@ -121,3 +121,14 @@ def test_an_overflow_is_an_error_and_not_an_empty_picture(path):
     huge = {layer: {**own, "weights": own["weights"] * 1e18} for layer, own in model.arrays.items()}
     with pytest.raises(DarkpyError, match="overflowed"):
         Model(model.graph, huge, path=path).detect(np.full((9, 9, 3), 200, np.uint8))
+
+
+@pytest.mark.parametrize("classes", [1, np.int64(1), "dog", "1", [1]])
+def test_one_class_needs_no_list(seeing, classes):
+    assert seeing((0.5, 0.5, 0.5, 0.5, 0.9, 0.8)).detect(PICTURE, classes=classes).labels == ["dog"]
+
+
+def test_a_network_of_four_channels_gets_the_alpha(path):
+    graph = graph_of(net((4, 4, 4), "[avgpool]"))
+    best = Model(graph, {}, path=path).classify(np.full((9, 9, 4), [10, 20, 30, 99], np.uint8))
+    assert_allclose(best.confidence * 255, [99, 30, 20, 10], rtol=1e-5)

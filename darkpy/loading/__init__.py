@@ -1,5 +1,7 @@
 """From what a user names to a model."""
 
+from typing import Literal
+
 from darkpy.loading.reading import Names, read_model
 from darkpy.model import Model
 from darkpy.paths.engine import Precision
@@ -8,13 +10,15 @@ from darkpy.vision.resize import Size
 
 __all__ = ["load", "read_model"]
 
+PathName = Literal["im2col", "im2row", "fused"]
+
 
 def load(
     model: PathLike | None = None,
     weights: PathLike | None = None,
     *,
     names: Names | None = None,
-    path: str | None = None,
+    path: PathName | None = None,
     size: Size | int | None = None,
     threads: int | None = None,
     precision: Precision = "float32",

@@ -60,9 +60,9 @@ def _decode_unended(header: JpegImageFile, data: bytes, first_scan: int) -> tupl
     end = END * (scans > 1)  # several scans are only put together once the marker is seen
     cut_short = ValueError("the picture is truncated")
     try:
-        zeros, ones = (_decode(header, data + byte * READ_AHEAD + end) for byte in (b"\0", b"\xff\0"))
+        one, other = (_decode(header, data + byte * READ_AHEAD + end) for byte in (b"\0", b"\xaa"))
     except ValueError as error:
         raise cut_short from error
-    if finished < 64 * len(header.getbands()) or not np.array_equal(zeros[0], ones[0]):
+    if finished < 64 * len(header.getbands()) or not np.array_equal(one[0], other[0]):
         raise cut_short
-    return zeros
+    return one

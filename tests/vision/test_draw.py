@@ -60,3 +60,12 @@ def test_a_label_that_no_font_has_becomes_the_class_number(monkeypatch):
 def test_colours_differ_and_ink_contrasts():
     assert len({colour(i) for i in range(80)}) == 80
     assert (ink((255, 255, 0)), ink((0, 0, 255))) == ((0, 0, 0), (255, 255, 255))
+
+
+def test_only_the_best_labels_are_drawn(monkeypatch):
+    monkeypatch.setattr(drawing, "MOST_LABELS", 2)
+    np.testing.assert_array_equal(drawn([[50, 60, 200, 160]] * 5000), drawn([[50, 60, 200, 160]] * 2))
+
+
+def test_an_unclipped_box_of_any_size_is_drawn():
+    assert tuple(drawn([[-np.inf, 60, 1e30, 160]])[159, 150]) == colour(0)
