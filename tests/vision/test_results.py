@@ -63,9 +63,10 @@ def test_a_bad_margin_or_another_picture_is_refused():
 
 
 def test_a_drawing_without_labels_has_only_outlines():
+    drawing = np.asarray(FOUND[:1].draw(PICTURE, labels=False))
     outline = np.zeros((60, 100), bool)
     outline[10:50, 20:40], outline[11:49, 21:39] = True, False
-    np.testing.assert_array_equal((FOUND[:1].draw(PICTURE, labels=False) != PICTURE).any(axis=2), outline)
+    np.testing.assert_array_equal((drawing != PICTURE).any(axis=2), outline)
 
 
 def test_the_notebook_table_holds_labels_as_text():

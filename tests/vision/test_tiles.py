@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from helpers import DETECTOR, build
 
+from darkpy import DarkpyError, limits
 from darkpy.vision import tiles
 
 PICTURE, NETWORK = (3840, 2160), (416, 416)
@@ -103,3 +104,8 @@ def test_detect_gives_tiles_boxes_in_the_pictures_pixels():
     last = model.detect(pixels[-32:, -32:], 0.1, classes=[1]).xyxy + (88, 58) * 2
     assert np.isclose(found.xyxy[:, None], last, atol=1e-3).all(axis=2).any()
     assert len(model.detect(pixels, 1, tile=True)) == 0
+
+
+def test_a_threshold_that_floods_a_tile_is_refused():
+    with pytest.raises(DarkpyError, match="too low for tiles"):
+        search(lambda window: [[0, 0, 9, 9, 0.5, 0]] * (limits.TILE_BOXES.most + 1))
