@@ -1,5 +1,7 @@
 """The errors and warnings of darkpy, and helpers that word them."""
 
+import errno
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -28,7 +30,9 @@ def explained(subject: object) -> Iterator[None]:
         yield
     except OSError as error:
         shown = redacted(str(subject))  # if this hides something, so must a traceback
-        raise DarkpyError(f"{shown}: {error.strerror or error}") from error if shown == str(subject) else None
+        # Windows has several wordings for a missing file, depending on the call that missed it.
+        reason = os.strerror(errno.ENOENT) if error.errno == errno.ENOENT else error.strerror or error
+        raise DarkpyError(f"{shown}: {reason}") from error if shown == str(subject) else None
     except MemoryError as error:
         raise DarkpyError(f"{subject}: not enough memory") from error
 

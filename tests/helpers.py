@@ -54,12 +54,12 @@ def write_model(folder, cfg_text, stem="m", names=None):
     """Write a cfg, seeded weights and, if given, a list of names. Returns the cfg's path."""
     cfg = Path(folder) / f"{stem}.cfg"
     cfg.parent.mkdir(parents=True, exist_ok=True)
-    cfg.write_text(cfg_text, "utf-8")
+    cfg.write_text(cfg_text, "utf-8", newline="\n")
     graph = build_graph(Cfg(cfg_text, cfg))
     with cfg.with_suffix(".weights").open("wb") as stream:
         write_weights(stream, graph, seeded_weights(graph))
     if names is not None:
-        cfg.with_suffix(".names").write_text("".join(f"{name}\n" for name in names), "utf-8")
+        cfg.with_suffix(".names").write_text("".join(f"{name}\n" for name in names), "utf-8", newline="\n")
     return cfg
 
 

@@ -3,11 +3,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import net, noise
-from safetensors.numpy import save_file
 
 import darkpy
 from darkpy import DarkpyError
 from darkpy.convert import convert_model
+
+save_file = pytest.importorskip("safetensors.numpy").save_file
 
 PLAIN = "[convolutional] filters=2 activation=linear "
 NORMED = PLAIN + "batch_normalize=1 "
