@@ -13,7 +13,8 @@ from darkpy.limits import checked_size
 from darkpy.vision.nms import Indices
 
 Image = NDArray[Any]  # (H, W) or (H, W, C)
-CV_32F = 5
+Blob = NDArray[Any]  # float32, or uint8 with CV_8U
+CV_8U, CV_32F = 0, 5
 BAND = 32  # rows resized at a time, so that the arrays in between stay in cache
 WHOLE = 256  # two rows are blended with integer weights of this sum, so that the result just fits 16 bits
 
@@ -26,7 +27,7 @@ def blobFromImage(
     swapRB: bool = False,
     crop: bool = False,
     ddepth: int = CV_32F,
-) -> Array:
+) -> Blob:
     """Resize to `size`, which is (width, height), swap red and blue, subtract `mean`, then scale."""
     return blobFromImages([image], scalefactor, size, mean, swapRB, crop, ddepth)
 
@@ -39,11 +40,16 @@ def blobFromImages(
     swapRB: bool = False,
     crop: bool = False,
     ddepth: int = CV_32F,
-) -> Array:
+) -> Blob:
     """As `blobFromImage`, for a batch. Without a size, the first image's applies."""
-    if ddepth != CV_32F:
-        raise DarkpyError(f"ddepth must be CV_32F, which is {CV_32F}, not {ddepth!r}")
+    if ddepth not in (CV_32F, CV_8U):
+        raise DarkpyError(
+            f"ddepth must be CV_32F, which is {CV_32F}, or CV_8U, which is {CV_8U}, not {ddepth!r}"
+        )
     batch = [_checked(image) for image in images]
+    scaled = np.any(np.not_equal(scalefactor, 1)) or (mean is not None and np.any(mean))
+    if ddepth == CV_8U and (scaled or any(image.dtype != np.uint8 for image in batch)):
+        raise DarkpyError("ddepth=CV_8U takes uint8 images, and no scale or mean; give those to setInput")
     if len(counts := {image.shape[2] for image in batch}) != 1:
         raise DarkpyError(f"a blob needs images with one number of channels, not {sorted(counts) or 'none'}")
     height, width, channels = batch[0].shape
@@ -54,7 +60,7 @@ def blobFromImages(
     blob = np.empty((len(batch), channels, height, width), np.float32)
     for image, planes in zip(batch, blob, strict=True):
         _resize(image, planes, order, crop)
-    return normalize(blob, scalefactor, mean)
+    return blob.astype(np.uint8) if ddepth == CV_8U else normalize(blob, scalefactor, mean)
 
 
 def normalize(blob: Array, scale: ArrayLike, mean: ArrayLike | None) -> Array:

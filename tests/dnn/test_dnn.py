@@ -108,6 +108,16 @@ def test_soft_nms_is_opencvs(cv4, options):
     assert dnn.softNMSBoxes(boxes, scores, 1, 0.5) == cv4.softNMSBoxes(boxes, scores, 1, 0.5) == ((), ())
 
 
+def test_an_8_bit_blob_is_scaled_by_set_input_as_in_opencvs_sample(cv4, pair):
+    rows = []
+    for module, network in zip((dnn, cv4), pair(HEADS["yolo"]), strict=True):
+        blob = module.blobFromImage(frame(32, 32), size=(32, 32), swapRB=True, ddepth=0)
+        assert blob.dtype == np.uint8
+        network.setInput(blob, scalefactor=0.00392, mean=[9, 0, 30])
+        rows.append(network.forward(network.getUnconnectedOutLayersNames())[0][:, :5])
+    assert_allclose(*rows, EPSILON, EPSILON)
+
+
 def test_the_only_target_is_the_cpu():
     assert dnn.getAvailableTargets(dnn.DNN_BACKEND_OPENCV).tolist() == [dnn.DNN_TARGET_CPU]
     assert dnn.getAvailableTargets(dnn.DNN_BACKEND_CUDA) == ()
