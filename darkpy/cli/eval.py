@@ -19,6 +19,7 @@ from darkpy.errors import DarkpyError, explained
 from darkpy.evaluation.run import THRESHOLD
 from darkpy.evaluation.scoring import coco_set, yolo_set
 from darkpy.evaluation.signature import is_signed
+from darkpy.loading import PathName
 from darkpy.loading.locate import WEIGHTS, ModelFiles
 from darkpy.loading.reading import open_model
 from darkpy.paths.engine import PRECISIONS, Precision
@@ -117,7 +118,7 @@ def eval(
     sizes: tuple[Size, ...],
     precisions: tuple[Precision, ...],
     threads: int | None,
-    path: str | None,
+    path: PathName | None,
     iou: float | None,
     points: int | None,
     form: str,

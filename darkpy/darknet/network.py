@@ -10,7 +10,7 @@ from darkpy.darknet.display import Colors, Found, class_colors
 from darkpy.darknet.images import Image
 from darkpy.errors import DarkpyError
 from darkpy.limits import fraction
-from darkpy.loading import load
+from darkpy.loading import PathName, load
 from darkpy.model import Model
 from darkpy.paths.engine import Precision
 from darkpy.system import PathLike
@@ -34,7 +34,7 @@ def load_network(
     weights: PathLike | bytes,
     batch_size: int = 1,
     *,
-    path: str | None = None,
+    path: PathName | None = None,
     threads: int | None = None,
     precision: Precision = "float32",
 ) -> tuple[Network, list[str], Colors]:

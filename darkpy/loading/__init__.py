@@ -8,7 +8,7 @@ from darkpy.paths.engine import Precision
 from darkpy.system import PathLike
 from darkpy.vision.resize import Size
 
-__all__ = ["load", "read_model"]
+__all__ = ["PathName", "load", "read_model"]
 
 PathName = Literal["im2col", "im2row", "fused"]
 

@@ -14,6 +14,7 @@ from darkpy.cli.options import path_options
 from darkpy.cli.progress import Progress
 from darkpy.formats.names import read_data
 from darkpy.limits import count
+from darkpy.loading import PathName
 from darkpy.paths.engine import Precision
 from darkpy.pipeline.sources import reported
 
@@ -47,7 +48,7 @@ def predict(
     weights: str,
     image: str | None,
     top: int | None,
-    path: str | None,
+    path: PathName | None,
     precision: Precision,
 ) -> None:
     """Name the likeliest classes of IMAGE, or of each image named on stdin."""
@@ -58,7 +59,8 @@ def predict(
     progress = Progress()
     for frame in asked_for(image):
         with reported(progress.fail):
-            best = timed(frame.name, frame.read(), partial(model.classify, top=top))
+            pixels = frame.read(model.graph.input.channels)
+            best = timed(frame.name, pixels, partial(model.classify, top=top))
             for label, confidence in zip(best.labels, best.confidence, strict=True):
                 print(f"{label}: {confidence:f}")
     if progress.failed:

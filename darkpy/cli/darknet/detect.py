@@ -80,7 +80,8 @@ def run_detector(
         for frame in asked_for(image):
             with reported(progress.fail):
                 predictions.spare(frame.name)
-                found = timed(frame.name, pixels := frame.read(), predict)
+                pixels = frame.read(max(3, model.graph.input.channels))  # the drawing is never grey
+                found = timed(frame.name, pixels, predict)
                 visible = shown(found)
                 print(as_text(visible, ext_output), end="")
                 if results:
