@@ -1,11 +1,13 @@
 """The environment variables, folders and processors that darkpy depends on."""
 
+import itertools
 import math
 import os
 import sys
 import warnings
+from binascii import crc32
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -105,17 +107,75 @@ def _quotas(cgroups: Path, membership: Path) -> Iterator[int]:
                     yield math.ceil(quota / period)
 
 
+class Busy(DarkpyError):
+    """A lock is taken."""
+
+
 @contextmanager
-def replacing(target: Path, draft_name: str | None = None) -> Iterator[Path]:
+def locked(file: Path) -> Iterator[None]:
+    """Hold a lock file, or raise Busy. The system frees the lock of a process that is killed."""
+    import portalocker
+
+    with file.open("ab") as lock:
+        try:
+            portalocker.lock(lock, portalocker.LOCK_EX | portalocker.LOCK_NB)
+            if not os.path.samestat(os.fstat(lock.fileno()), file.stat()):
+                raise FileNotFoundError  # its holder removed it after it was opened here
+        except (portalocker.AlreadyLocked, FileNotFoundError):
+            raise Busy(f"{file} is locked") from None
+        except portalocker.LockException:
+            pass  # some network file systems have no locks
+        try:
+            yield
+        finally:
+            # Removing it while it is held leaves nobody with a lock on a removed file. Windows refuses
+            # to remove an open file, which has the same effect.
+            if os.name == "nt":
+                lock.close()
+            with suppress(OSError):
+                file.unlink()
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
     """Yield a draft file to write, which becomes `target` in one step if the block succeeds.
 
-    By default the draft has a random name, so that several processes can write one target at once.
+    Several processes may write one target at once. Each takes the first draft that is not locked, so the
+    draft of a killed process is cleared away by the next.
     """
-    draft = target.with_name(draft_name or f".{os.urandom(6).hex()}{target.suffix}")
-    with explained(target):
-        try:
+    with explained(target), ExitStack() as stack:
+        for number in itertools.count():
+            with suppress(Busy):
+                stack.enter_context(locked(_hidden(target, f"{number}.lock")))
+                break
+        with _drafted(_hidden(target, f"{number}.part{target.suffix}")) as draft:
             yield draft
             draft.replace(target)
-        finally:
-            with suppress(OSError):
-                draft.unlink()
+
+
+def store(target: Path, content: bytes) -> None:
+    """Write a small file whole or not at all, and make its folder if need be. This takes no lock."""
+    with explained(target), _drafted(_hidden(target, "part")) as draft:
+        if not target.parent.is_dir():
+            target.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(content)
+        with suppress(FileNotFoundError):  # another process is storing this target, and its content wins
+            draft.replace(target)
+
+
+def _hidden(target: Path, ending: str) -> Path:
+    """A name beside `target` that is the same in every run, and short however long the target's is."""
+    return target.with_name(f".{crc32(os.fsencode(target.name)):08x}.{ending}")
+
+
+@contextmanager
+def _drafted(draft: Path) -> Iterator[Path]:
+    """Remove the draft that a killed run left, and this one if the block fails."""
+    with suppress(OSError):
+        draft.unlink()
+    try:
+        yield draft
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise

@@ -71,10 +71,18 @@ def test_a_macs_efficiency_cores_are_not_counted(tmp_path, monkeypatch, second_k
     assert usable_cpus(tmp_path, tmp_path / "absent") == count
 
 
-@pytest.mark.parametrize("draft_name", [None, ".part"])
-def test_an_interrupted_write_leaves_the_old_file_and_no_draft(tmp_path, draft_name):
+def test_an_interrupted_write_leaves_the_old_file_and_no_draft(tmp_path):
     (target := tmp_path / "a.txt").write_text("old")
-    with pytest.raises(KeyboardInterrupt), replacing(target, draft_name) as draft:
+    with pytest.raises(KeyboardInterrupt), replacing(target) as draft:
         draft.write_text("new")
         raise KeyboardInterrupt
     assert list(tmp_path.iterdir()) == [target] and target.read_text() == "old"
+
+
+def test_writers_of_one_target_keep_apart_and_clear_away_a_killed_ones_draft(tmp_path):
+    code = "import os, pathlib, darkpy.system as s\nwith s.replacing(pathlib.Path('a.txt')) as d:\n"
+    subprocess.run([sys.executable, "-c", code + " d.touch(); os._exit(0)"], cwd=tmp_path, check=True)
+    assert list(tmp_path.glob(".*.txt"))
+    with replacing(target := tmp_path / "a.txt") as first, replacing(target) as second:
+        first.write_text("first"), second.write_text("second")
+    assert list(tmp_path.iterdir()) == [target] and target.read_text() == "first"

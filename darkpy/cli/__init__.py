@@ -15,7 +15,7 @@ from darkpy.cli.darknet.flags import is_cfg, verb_first
 from darkpy.cli.help import FullSummaries, examples
 from darkpy.cli.messages import report
 from darkpy.cli.mistakes import check_options
-from darkpy.cli.process import allow_large_pictures, keep_freed_memory, report_closed_pipes
+from darkpy.cli.process import allow_large_pictures, keep_freed_memory, report_closed_pipes, unwind_on_sigterm
 from darkpy.errors import DarkpyError, DarkpyWarning, suggest
 from darkpy.pipeline.addresses import concealed
 
@@ -90,6 +90,7 @@ def main() -> None:
     gc.set_threshold(100_000)  # start-up makes many objects and no garbage, so collecting early wastes time
     keep_freed_memory()
     allow_large_pictures()
+    unwind_on_sigterm()
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):  # None if they were closed
         setattr(sys, name, getattr(sys, name) or open(os.devnull, mode))  # noqa: SIM115
     report_closed_pipes()

@@ -1,38 +1,29 @@
 """`darkpy classify`."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 
 import darkpy
 from darkpy.cli.help import examples
-from darkpy.cli.options import file_options, format_option, path_options, threads_option
+from darkpy.cli.options import file_options, path_options, threads_option
+from darkpy.cli.outputs import claimed, format_for, output_options, prepare, write
 from darkpy.cli.progress import Progress
-from darkpy.cli.table import table
-from darkpy.cli.text import title
-from darkpy.pipeline.frame import Frame
-from darkpy.pipeline.job import Job, run, threads_for, workers_for
+from darkpy.cli.text import ClassText
+from darkpy.pipeline.job import Job, threads_for, workers_for
 from darkpy.pipeline.sources import files, frame_count, frames_of
-from darkpy.pipeline.writers.records import json_line
-from darkpy.vision.results import Classes
+from darkpy.pipeline.writers.destinations import Inputs
+from darkpy.pipeline.writers.records import Format, JsonArray, JsonLines
 
-
-def as_text(frame: Frame, best: Classes) -> str:
-    rows = [(label, f"{score:.3f}") for label, score in zip(best.labels, best.confidence, strict=True)]
-    return f"{title(frame)}\n{table(('label', 'confidence'), rows)}\n\n"
-
-
-def as_json(frame: Frame, best: Classes) -> str:
-    rows = zip(best.class_id.tolist(), best.labels, best.confidence.tolist(), strict=True)
-    classes = [{"class_id": i, "label": label, "confidence": round(score, 6)} for i, label, score in rows]
-    return json_line(frame, classes=classes)
-
-
-FORMATS = {"text": as_text, "json": as_json}
+FORMATS: dict[str, Callable[[], Format[Any]]] = {
+    "text": ClassText,
+    "json": JsonLines,
+    "json array": JsonArray,
+}
 
 
 @click.command(
@@ -50,9 +41,23 @@ FORMATS = {"text": as_text, "json": as_json}
 @click.option(
     "--letterbox", is_flag=True, help="Fit the whole image in with margins, instead of cropping its middle."
 )
-@format_option
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    help="A table or JSON.  [default: by the extension of -o, or else text]",
+)
+@output_options
 def classify(
-    sources: Sequence[str], top: int, letterbox: bool, form: str, threads: int | None, **loading: Any
+    sources: Sequence[str],
+    top: int,
+    letterbox: bool,
+    form: str | None,
+    output: Path | None,
+    force: bool,
+    resume: bool,
+    threads: int | None,
+    **loading: Any,
 ) -> None:
     """Name the likeliest classes of images.
 
@@ -60,18 +65,24 @@ def classify(
     """
     if loading["model"] is None and loading["weights"] is None:
         raise click.UsageError("name a classifier with -m; the default model is a detector")
-    progress, total = Progress(), None
+    if (form := format_for(form, output)) not in FORMATS:
+        raise click.UsageError(f"classify writes no {form.upper()}; name a .json, .jsonl or .txt file")
+    progress, listed, total = Progress(), list[str](), None
     names: Iterable[str] = files(sources, progress.fail)
-    if "-" not in sources:
-        if not (names := list(names)):  # before the model is read and compiled
+    if output or "-" not in sources:
+        names = listed = list(dict.fromkeys(names) if output else names)
+        if not listed:  # before the model is read and compiled
             sys.exit(1)
-        total = frame_count(names)
-    model = darkpy.load(**loading, threads=threads_for(total, threads))
-    model.graph.require("classifier", instead="`darkpy detect`")
-    job = Job(partial(model.classify, top=top, letterbox=letterbox))
-    frames = frames_of(names, on_error=progress.fail)
-    with closing(run(job, frames, workers_for(model, threads), progress.fail)) as outcomes:
-        for frame, (best, _) in outcomes:
-            print(FORMATS[form](frame, best), end="", flush=True)
+        total = frame_count(listed)
+    prepare(Inputs(listed), loading, output, [], resume)
+    with claimed(
+        output, [], progress, resume=resume, force=force, one_off=total == 1 and not resume
+    ) as outputs:
+        model = darkpy.load(**loading, threads=threads_for(total, threads))
+        model.graph.require("classifier", instead="`darkpy detect`")
+        job = Job(partial(model.classify, top=top, letterbox=letterbox))
+        flags = {"--format": form, "--top": top, "--letterbox": letterbox}
+        names = outputs.plan(model, FORMATS[form](), flags, names)
+        write(names, frames_of, job, workers_for(model, threads), outputs, progress)
     if progress.failed:
         sys.exit(1)

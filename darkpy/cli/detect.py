@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,22 +13,26 @@ import click
 import darkpy
 from darkpy.cli.help import examples
 from darkpy.cli.options import detect_options, model_options, path_options
-from darkpy.cli.outputs import prepare, remaining, write
+from darkpy.cli.outputs import claimed, format_for, output_options, prepare, write
 from darkpy.cli.process import disable_huge_pages
 from darkpy.cli.progress import Progress
 from darkpy.cli.text import Text
 from darkpy.errors import DarkpyError
-from darkpy.pipeline.job import Job, run, threads_for, workers_for
+from darkpy.limits import non_negative
+from darkpy.pipeline.job import Job, threads_for, workers_for
 from darkpy.pipeline.sources import files, frame_count, frames_of
 from darkpy.pipeline.writers.destinations import Inputs
 from darkpy.pipeline.writers.folders import Crops, Drawings, Folder, Labels, fresh
-from darkpy.pipeline.writers.records import Coco, Csv, JsonLines
-from darkpy.pipeline.writers.results import Results
+from darkpy.pipeline.writers.records import Coco, Csv, Format, JsonArray, JsonLines
 from darkpy.system import as_path
 from darkpy.vision.results import Detections
 
-FORMATS = {"text": Text, "json": JsonLines, "csv": Csv, "coco": Coco}
-FORMAT_OF = {".json": "json", ".jsonl": "json", ".csv": "csv"}
+FORMATS: dict[str, Callable[[], Format[Any]]] = {
+    "text": Text,
+    "json": JsonLines,
+    "json array": JsonArray,
+    "csv": Csv,
+}
 
 folder_option = partial(click.option, type=as_path, metavar="DIR")
 
@@ -52,20 +56,25 @@ folder_option = partial(click.option, type=as_path, metavar="DIR")
 @click.option(
     "--format",
     "form",
-    type=click.Choice(list(FORMATS), case_sensitive=False),
-    help="A table, JSON Lines, CSV or COCO results.  [default: by the extension of -o, or else text]",
+    type=click.Choice(["text", "json", "csv", "coco"], case_sensitive=False),
+    help="A table, JSON, CSV or COCO results.  [default: by the extension of -o, or else text]",
 )
-@click.option(
-    "-o", "--output", type=as_path, metavar="FILE", help="Write the results to this file instead of stdout."
-)
+@output_options
 @folder_option(
     "--save",
     help="Save the images and videos, with their boxes drawn, in this folder."
     "  [default: predictions, if there is one image and the format is text]",
 )
 @folder_option("--crops", help="Save each object as an image of its own in this folder.")
+@click.option(
+    "--margin",
+    type=click.FloatRange(0),
+    default=0.0,
+    metavar="M",
+    help="Widen each side of a crop by this fraction of the box's size.  [default: 0]",
+)
 @folder_option("--labels", help="Write YOLO label files into this folder.")
-@click.option("--resume", is_flag=True, help="Continue an interrupted run of the same command.")
+@folder_option("--export", help="Write a YOLO and COCO data set for training into this folder.")
 @click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")
 def detect(
     sources: Sequence[str],
@@ -75,7 +84,10 @@ def detect(
     output: Path | None,
     save: Path | None,
     crops: Path | None,
+    margin: float,
     labels: Path | None,
+    export: Path | None,
+    force: bool,
     resume: bool,
     ray: str | None,
     threads: int | None,
@@ -87,15 +99,8 @@ def detect(
     The SOURCE - reads more sources from stdin, one per line.
     """
     loading = {key: options.pop(key) for key in ("model", "weights", "names", "size", "path", "precision")}
-    output = None if str(output) in ("-", "/dev/stdout") else output
-    form = form or FORMAT_OF.get(output.suffix.lower() if output else "", "text")
-    kinds: list[tuple[type[Folder], Path | None]] = [(Drawings, save), (Crops, crops), (Labels, labels)]
-    folders = [kind(path) for kind, path in kinds if path]
-    if resume and not output and (crops or not folders):
-        raise click.UsageError(
-            "--resume needs the -o FILE of the interrupted run, or only --save and --labels"
-        )
-
+    form = format_for(form, output)
+    folders = _folders(save, crops, margin, labels, export)
     progress, listed, total = Progress(), list[str](), None
     names: Iterable[str] = files(sources, progress.fail)
     # To write files safely, every input must be known first. If only stdout is written, a list on stdin
@@ -109,33 +114,50 @@ def detect(
         total = frame_count(listed)
         if total == 1 and list(sources) == listed and form == "text" and not save:
             folders.append(Drawings(Path("predictions")))
-        model_files = Inputs([loading[key] for key in ("model", "weights", "names") if loading[key]])
-        prepare(Inputs(listed, list(filter(os.path.isdir, sources))), model_files, output, folders)
+    prepare(Inputs(listed, list(filter(os.path.isdir, sources))), loading, output, folders, resume)
 
-    if total == 1 and not options["tile"]:
-        disable_huge_pages()
-    model = darkpy.load(**loading, threads=1 if ray else threads_for(total, threads))
-    model.graph.require("detector", instead="`darkpy classify`")
-    wanted = model.class_ids(class_words(classes, model.names or ())) if classes else None
-    job = Job(partial(model.detect, classes=wanted, **options), [folder.render for folder in folders])
-    results = Results(Coco(model.names) if form == "coco" else FORMATS[form](), output)
-
-    starts: dict[str, int] = {}
-    if resume:
-        names = starts = remaining(listed, results, folders)
-        total = frame_count(list(starts))
-    frames = frames_of(names, every, progress.fail)
-    due = (frame for frame in frames if (frame.number or 0) >= starts.get(frame.name, 0))
-    with _workers(job, workers_for(model, threads), ray) as (work, count):
-        progress.start(total or None)
-        with closing(run(work, due, count, progress.fail)) as outcomes:
-            write(outcomes, results, folders, progress)
+    one_off = total == 1 and not (resume or export)
+    with claimed(output, folders, progress, resume=resume, force=force, one_off=one_off) as outputs:
+        if total == 1 and not options["tile"]:
+            disable_huge_pages()
+        model = darkpy.load(**loading, threads=1 if ray else threads_for(total, threads))
+        model.graph.require("detector", instead="`darkpy classify`")
+        wanted = model.class_ids(class_words(classes, model.names or ())) if classes else None
+        job = Job(partial(model.detect, classes=wanted, **options), [folder.renderer() for folder in folders])
+        shaping = {
+            "format": form,
+            "classes": wanted and sorted(set(wanted)),
+            "every": every,
+            "margin": margin,
+        }
+        flags = {"--" + key.replace("_", "-"): value for key, value in (options | shaping).items()}
+        names = outputs.plan(model, Coco(model.names) if form == "coco" else FORMATS[form](), flags, names)
+        with _workers(job, workers_for(model, threads), ray) as (work, count):
+            progress.start((frame_count(list(names)) if resume else total) or None)
+            write(names, partial(frames_of, every=every), work, count, outputs, progress)
 
     for folder in folders:
         if isinstance(folder, Drawings) and folder.latest and len(listed) == 1:
             click.echo(f"Saved {folder.latest}", err=True)
     if progress.failed:
         sys.exit(1)
+
+
+def _folders(
+    save: Path | None, crops: Path | None, margin: float, labels: Path | None, export: Path | None
+) -> list[Folder]:
+    if margin and not crops:
+        raise click.UsageError("--margin widens crops, so it needs --crops DIR")
+    folders: list[Folder] = [Drawings(save)] if save else []
+    if crops:
+        folders.append(Crops(crops, non_negative("--margin", margin)))
+    if labels:
+        folders.append(Labels(labels))
+    if export:
+        from darkpy.pipeline.writers.export import Export
+
+        folders.append(Export(export))
+    return folders
 
 
 def _workers(job: Job[Detections], count: int, ray: str | None) -> AbstractContextManager[tuple[Any, int]]:

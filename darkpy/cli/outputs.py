@@ -1,91 +1,139 @@
-"""Everything that one run of `darkpy detect` writes: its results, and any folders of pictures and labels."""
+"""What `darkpy detect` and `darkpy classify` share: the options for their outputs, and the run itself."""
 
-import glob
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
+from darkpy.cli.options import together
 from darkpy.cli.progress import Progress
-from darkpy.errors import explained
-from darkpy.pipeline.addresses import is_stream, public_name
+from darkpy.errors import DarkpyError, explained
+from darkpy.pipeline.addresses import is_stream
 from darkpy.pipeline.frame import Frame
-from darkpy.pipeline.job import Outcome
+from darkpy.pipeline.job import Outcome, run
 from darkpy.pipeline.sources import is_media
-from darkpy.pipeline.writers.destinations import Inputs, Refused
-from darkpy.pipeline.writers.folders import Drawings, Folder
-from darkpy.pipeline.writers.results import Results
-from darkpy.vision.results import Detections
+from darkpy.pipeline.writers.destinations import Inputs, absolute
+from darkpy.pipeline.writers.folders import Folder
+from darkpy.pipeline.writers.outputs import Outputs
+from darkpy.system import as_path
 
-MODEL_FILES = (".cfg", ".weights", ".names", ".data")
+FORMAT_OF = {".json": "json", ".jsonl": "json", ".csv": "csv"}
+
+output_options: Callable[[Any], Any] = together(
+    click.option(
+        "-o",
+        "--output",
+        type=as_path,
+        callback=lambda _context, _option, file: None if str(file) in ("-", "/dev/stdout") else file,
+        metavar="FILE",
+        help="Write the results to this file instead of stdout.",
+    ),
+    click.option("--force", is_flag=True, help="Replace an output that darkpy did not write."),
+    click.option("--resume", is_flag=True, help="Continue an interrupted run of the same command."),
+)
 
 
-def prepare(inputs: Inputs, model_files: Inputs, output: Path | None, folders: Sequence[Folder]) -> None:
-    """Before anything is written, refuse outputs that would overwrite the user's files, and name the rest."""
-    streams = [public_name(name) for name in inputs.names if is_stream(name)]
-    if len(set(streams)) < len(streams):
-        raise click.UsageError(
-            "streams that differ only in password or query would get one name; run each alone"
-        )
+def format_for(form: str | None, output: Path | None) -> str:
+    """The name of the format to write. JSON is one array in a .json file, and otherwise a record a line."""
+    suffix = output.suffix.lower() if output else ""
+    form = form or FORMAT_OF.get(suffix, "text")
+    return "json array" if (form, suffix) == ("json", ".json") else form
+
+
+def prepare(
+    inputs: Inputs, loading: Mapping[str, Any], output: Path | None, folders: Sequence[Folder], resume: bool
+) -> None:
+    """Refuse outputs that make no sense, even under --force, and name the files of the rest."""
+    if resume and not (output or folders):
+        raise click.UsageError("--resume needs the outputs of the interrupted run, such as its -o FILE")
+    if resume and (stream := next(filter(is_stream, inputs.names), None)):
+        raise click.UsageError(f"{stream} is a stream, which cannot be resumed")
     if output and os.path.isdir(output):
         raise click.UsageError(f"-o {output} is a folder; --save DIR draws pictures and videos")
     if output and os.path.isfile(output):
-        # A model's other files are found later, so they are known here only by their endings.
-        precious = output in inputs or output in model_files or output.suffix.lower() in MODEL_FILES
+        model_files = Inputs([loading[key] for key in ("model", "weights", "names") if loading[key]])
+        precious = output in inputs or output in model_files
         with suppress(OSError):
             precious |= os.path.samestat(output.stat(), os.fstat(sys.stdin.fileno()))
-        if output.suffix.lower() == ".txt":  # an image's labels lie beside it
-            precious |= any(file in inputs for file in output.parent.glob(f"{glob.escape(output.stem)}.*"))
         if precious:
-            raise click.UsageError(f"-o {output} would replace an input, its labels or a model's file")
+            raise click.UsageError(f"-o {output} would replace an input or a model's file")
     if output and is_media(output.name):
         raise click.UsageError(f"-o {output} would hold text; use --save DIR to draw pictures and videos")
     for folder in folders:
         if os.path.isfile(folder.path):
             raise click.UsageError(f"{folder.path} is a file, where a folder is needed")
+        if folder.option == "export" and any(
+            absolute(name).startswith(folder.inside) for name in inputs.names
+        ):
+            raise click.UsageError(f"--export {folder.path} holds some of the sources; name a new folder")
         folder.plan(inputs)
         if output and output.is_relative_to(folder.path):
             with explained(output.parent):
                 output.parent.mkdir(parents=True, exist_ok=True)
 
 
-def remaining(names: Sequence[str], results: Results, folders: Sequence[Folder]) -> dict[str, int]:
-    """The sources that an interrupted run did not finish, each with the number of the frame to start at."""
-    if stream := next(filter(is_stream, names), None):
-        raise click.UsageError(f"{public_name(stream)} is a stream, which cannot be resumed")
-    if results.path is None:
-        return {name: 0 for name in names if not all(folder.has(name) for folder in folders)}
-    drawing = any(isinstance(folder, Drawings) for folder in folders)  # a drawn video cannot be added to
-    return results.resume(names, mid_video=not drawing)
+@contextmanager
+def claimed(
+    output: Path | None,
+    folders: Sequence[Folder],
+    progress: Progress,
+    *,
+    resume: bool,
+    force: bool,
+    one_off: bool,
+) -> Iterator[Outputs]:
+    """A run's outputs, once it is sure that they are free. A `one_off` run leaves no journal."""
+    if not output and (one_off or not folders):
+        yield Outputs(None, folders, progress.fail)
+        return
+    from darkpy.pipeline.writers.journaled import Journaled
+
+    outputs = Journaled(output, folders, progress.fail, resume=resume, one_off=one_off)
+    with outputs.claimed():
+        try:
+            outputs.check(force)
+        except DarkpyError as error:
+            raise click.UsageError(f"{error}; --force allows that") from None
+        yield outputs
 
 
 def write(
-    outcomes: Iterable[tuple[Frame, Outcome[Detections]]],
-    results: Results,
-    folders: Sequence[Folder],
+    names: Iterable[str],
+    read: Callable[..., Iterable[Frame]],
+    work: Callable[[Frame], Outcome[Any]],
+    workers: int,
+    outputs: Outputs,
     progress: Progress,
 ) -> None:
-    """Write each frame's record, and then its files.
+    """Do the `work` on each source's frames, and write what comes of it."""
 
-    --resume relies on this order: if a record is in the results, the files of all earlier frames are saved.
-    """
-    aside, name = progress.aside if results.on_terminal else nullcontext, None
-    with ExitStack() as stack:
-        for close in progress.close, results.close, *(folder.finish for folder in folders):
-            stack.callback(close)
+    def fail(name: str, error: DarkpyError) -> None:
+        outputs.failed.add(name)
+        progress.fail(error)
+
+    def due() -> Iterator[Frame]:
+        for name in names:
+            yield from filter(outputs.is_due, read([name], on_error=partial(fail, name)))
+
+    def attempt(frame: Frame) -> Outcome[Any]:
+        try:
+            return work(frame)
+        except DarkpyError:
+            outputs.failed.add(frame.name)
+            raise
+
+    aside = progress.aside if outputs.results.on_terminal else nullcontext
+    with (
+        closing(progress),
+        outputs.writing(),
+        closing(run(attempt, due(), workers, progress.fail)) as outcomes,
+    ):
         for frame, (found, rendered) in outcomes:
-            if frame.name != name:
-                name = frame.name
-                for folder in folders:
-                    folder.finish()
             with aside():
-                results.write(frame, found)
-            for folder, content in zip(folders, rendered, strict=True):
-                try:
-                    folder.save(frame, content)
-                except Refused as error:
-                    progress.fail(error)
+                outputs.write(frame, found, rendered)
             progress.advance()

@@ -4,6 +4,7 @@ import ctypes
 import errno
 import io
 import os
+import signal
 import sys
 import warnings
 from typing import Any
@@ -56,6 +57,16 @@ def report_closed_pipes() -> None:
     if sys.platform == "win32" and sys.stdout is sys.__stdout__ and not sys.stdout.isatty():
         pipe = WindowsPipe(sys.stdout.fileno(), "w", closefd=False)
         sys.stdout = io.TextIOWrapper(io.BufferedWriter(pipe))
+
+
+def unwind_on_sigterm() -> None:
+    """Make SIGTERM close the outputs and remove the drafts, as Ctrl-C does. A second one kills at once."""
+
+    def leave(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        sys.exit(128 + number)
+
+    signal.signal(signal.SIGTERM, leave)
 
 
 def _call_linux(name: str, *arguments: int) -> None:

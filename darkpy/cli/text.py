@@ -1,27 +1,25 @@
-"""Detections as a table for people to read."""
+"""Results as tables for people to read."""
 
 from darkpy.cli.table import table
 from darkpy.pipeline.frame import Frame
-from darkpy.pipeline.writers.records import Format, as_utf8, rows_of
-from darkpy.vision.results import Detections
+from darkpy.pipeline.writers.records import Format, as_utf8
+from darkpy.vision.results import Classes, Detections
 
 
-class Text(Format):
-    pattern = rb"(?m)^(.+?)(?:, frame (\d+))? \(\d+x\d+\): (?:no|\d+) objects?\n"
-
-    def mark(self, name: str) -> str:
-        return _one_line(name)
-
+class Text(Format[Detections]):
     def record(self, frame: Frame, found: Detections) -> str:
         count = {0: "no objects", 1: "1 object"}.get(len(found), f"{len(found)} objects")
-        head = f"{title(frame)} ({found.size[0]}x{found.size[1]}): {count}\n"
-        rows = [(label, f"{score:.3f}", *map(round, box)) for _, label, score, box in rows_of(found)]
+        head = f"{_title(frame)} ({found.size[0]}x{found.size[1]}): {count}\n"
+        rows = [(label, f"{score:.3f}", *map(round, box)) for _, label, score, box in found]
         return f"{head}{table(('label', 'confidence', 'x1', 'y1', 'x2', 'y2'), rows)}\n\n" if rows else head
 
 
-def title(frame: Frame) -> str:
-    return _one_line(frame.name) + ("" if frame.number is None else f", frame {frame.number}")
+class ClassText(Format[Classes]):
+    def record(self, frame: Frame, found: Classes) -> str:
+        rows = [(label, f"{score:.3f}") for label, score in zip(found.labels, found.confidence, strict=True)]
+        return f"{_title(frame)}\n{table(('label', 'confidence'), rows)}\n\n"
 
 
-def _one_line(name: str) -> str:
-    return as_utf8(name).replace("\n", "\\n")
+def _title(frame: Frame) -> str:
+    name = as_utf8(frame.name).replace("\n", "\\n")
+    return name if frame.number is None else f"{name}, frame {frame.number}"

@@ -46,8 +46,16 @@ def spawn(*arguments, stdout=subprocess.PIPE, **options):
     return subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, env=env, **options)
 
 
+def is_journal(file):
+    return file.name.endswith(".darkpy-journal")
+
+
 def files(folder):
-    return {file.relative_to(folder).as_posix() for file in Path(folder).rglob("*") if file.is_file()}
+    return {
+        file.relative_to(folder).as_posix()
+        for file in Path(folder).rglob("*")
+        if file.is_file() and not is_journal(file)
+    }
 
 
 def test_one_image_gives_a_table_and_a_drawing():
@@ -89,7 +97,7 @@ def test_a_bad_file_is_reported_and_drawings_do_not_collide():
     good = [photo(name) for name in ("a/x.jpg", "b/x.jpg", "a/x.png", "a/x.gif", "a/x.gif.png")]
     result = run("bad.jpg", "gone.jpg", *good, "--save", "out", "-o", "r.json", status=1)
     assert [line.split(": ")[1] for line in result.stderr.splitlines()] == ["gone.jpg", "bad.jpg"]
-    assert [json.loads(line)["image"] for line in Path("r.json").read_bytes().splitlines()] == good
+    assert [record["image"] for record in json.loads(Path("r.json").read_bytes())] == good
     assert files("out") == {"a/x.jpg", "b/x.jpg", "a/x.png", "a/x.gif.png", "a/x.gif.boxes.png"}
 
 
@@ -135,7 +143,7 @@ def test_outputs_may_start_with_a_tilde_and_must_be_of_the_right_kind(tmp_path, 
 def test_a_failure_is_one_line_and_writes_nothing(arguments):
     Path("r.txt").write_text("earlier")
     before = files(".")
-    assert run(*arguments, "-o", "r.txt", status=1).stderr.count("\n") == 1
+    assert run(*arguments, "-o", "r.txt", "--force", status=1).stderr.count("\n") == 1
     assert files(".") == before and Path("r.txt").read_text() == "earlier"
 
 
@@ -245,6 +253,14 @@ def test_labels_and_crops_match_the_boxes():
         assert crop.size == tuple(np.ceil(found.xyxy[0, 2:]) - np.floor(found.xyxy[0, :2]))
 
 
+def test_crops_take_a_margin_as_the_library_does():
+    run("x.jpg", "--crops=crops", "--margin=0.5")
+    found = darkpy.load("m.cfg", path="im2row").detect("x.jpg", 0.05)
+    with Image.open(next(Path("crops").glob("x.0-*.jpg"))) as crop:
+        assert crop.size == found.crops("x.jpg", 0.5)[0].size != found.crops("x.jpg")[0].size
+    assert "needs --crops" in run("x.jpg", "--margin=1", status=2).stderr
+
+
 def test_a_users_labels_and_pictures_are_never_replaced():
     photo("in/x.jpg"), photo("in/y.jpg"), photo("mine/x.jpg")
     Path("in/x.txt").write_text("0 .5 .5 .1 .1\n")
@@ -262,52 +278,6 @@ def test_a_folder_does_not_feed_on_its_own_outputs(out):
     command = "in", "--save", out, "--crops", out, "--format=json", "--threshold=0.25"
     first, saved = run(*command).stdout, contents("in")
     assert len(saved) >= 10 and (run(*command).stdout, contents("in")) == (first, saved)
-
-
-@pytest.mark.parametrize("form", ["text", "json", "csv", "coco"])
-def test_resuming_from_any_byte_gives_the_unbroken_output(form):
-    for name in "1.png", "a, b.png", "c.png":
-        photo(f"in/{name}")
-    command = "in", "--format", form, "-o", "r", "--nms=0", "--threads=2"
-    run(*command)
-    whole = Path("r").read_bytes()
-    for length in 0, 1, 20, *range(90, len(whole), len(whole) // 9), len(whole):
-        Path("r").write_bytes(whole[:length])
-        run(*command, "--resume")
-        assert Path("r").read_bytes() == whole
-
-
-@pytest.mark.parametrize("results", [["-o", "out/r", "--format=coco", "--crops=out"], []])
-def test_ctrl_c_leaves_valid_results_and_resume_does_only_the_rest(monkeypatch, results):
-    for i in range(6):
-        photo(f"in/{i}.png")
-    command = "in", "--save=out", "--labels=out", "--threads=1", "--nms=0", *results
-    detect, calls = darkpy.Model.detect, []
-
-    def interrupted(*arguments, **options):
-        calls.append(1)
-        if len(calls) == 5:
-            raise KeyboardInterrupt
-        return detect(*arguments, **options)
-
-    monkeypatch.setattr(darkpy.Model, "detect", interrupted)
-    run(*command, status=130)
-    if results:
-        assert {entry["image_id"] for entry in json.loads(Path("out/r").read_text())} == {0, 1, 2, 3}
-    run(*command, "--resume")
-    assert len(calls) == 5 + 2 + bool(results)  # the last record is done again
-    Path("out").rename("resumed")
-    run(*command)
-    assert contents("resumed") == contents("out")
-
-
-def test_resume_refuses_the_results_of_another_run():
-    run("x.jpg", "-o", "r.json")
-    before = Path("r.json").read_bytes()
-    assert "not among" in run(photo("y.jpg"), "-o", "r.json", "--resume", status=1).stderr
-    assert "this format" in run("x.jpg", "-o", "r.json", "--format=coco", "--resume", status=1).stderr
-    assert "needs" in run("x.jpg", "--resume", status=2).stderr
-    assert Path("r.json").read_bytes() == before
 
 
 @linux_only

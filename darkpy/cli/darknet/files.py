@@ -12,7 +12,7 @@ from pathlib import Path
 from darkpy.cli.darknet.layouts import as_json, as_labels
 from darkpy.errors import DarkpyError, DarkpyWarning, explained
 from darkpy.pipeline.frame import Frame
-from darkpy.system import replacing
+from darkpy.system import store
 from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
 
@@ -42,7 +42,7 @@ class Predictions:
         self.spared.add(_identity(file))
         while _identity(self.target) in self.spared:
             if self.before is not None and self._read() == self.drawn:
-                _store(self.target, self.before)
+                store(self.target, self.before)
             self.target, self.before, self.drawn = self.target.with_suffix(".boxes.jpg"), None, b""
 
     def draw(self, pixels: Pixels, found: Detections) -> None:
@@ -53,25 +53,19 @@ class Predictions:
         inside = replace(found, xyxy=found.xyxy.clip(0, found.size * 2))
         with explained(self.target):
             inside.draw(pixels).save(jpeg := io.BytesIO(), "JPEG", quality=90, comment=MARK)
-        _store(self.target, jpeg.getvalue())
+        store(self.target, jpeg.getvalue())
         self.drawn = jpeg.getvalue()
 
     def _keep(self, picture: bytes) -> None:
         copies = (self.target.with_suffix(f".kept{number}.jpg") for number in count(1))
         copy = next(filterfalse(os.path.lexists, copies))
-        _store(copy, picture)
+        store(copy, picture)
         message = f"darkpy did not draw the {self.target} that was here, so it is kept as {copy}"
         warnings.warn(message, DarkpyWarning, stacklevel=2)
 
     def _read(self) -> bytes | None:
         with explained(self.target):
             return self.target.read_bytes() if self.target.is_file() else None
-
-
-def _store(file: Path, data: bytes) -> None:
-    with replacing(file) as draft:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(data)
 
 
 def _identity(file: str | Path) -> str:
@@ -122,4 +116,4 @@ def save_labels(image: str, found: Detections) -> None:
         message = f"{target} exists and is kept; the new labels are not saved"
         warnings.warn(message, DarkpyWarning, stacklevel=2)
     else:
-        _store(target, as_labels(found).encode())
+        store(target, as_labels(found).encode())

@@ -1,19 +1,16 @@
 """Where a source's files go in an output folder, and what they may replace there."""
 
-import errno
 import os
 import re
 import struct
-from binascii import crc32
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from darkpy.errors import DarkpyError
-from darkpy.pipeline.addresses import is_stream, public_name
+from darkpy.pipeline.addresses import is_stream
 from darkpy.pipeline.sources import is_video
-from darkpy.system import replacing
 
 ENDS = 4096  # a signature lies within this many bytes of one end of its file
 
@@ -50,9 +47,7 @@ class Inputs:
         paths = {name: absolute(name) for name in self.names if not is_stream(name)}
         parents = {path.rpartition(os.sep)[0] + os.sep for path in paths.values()}
         root = os.path.commonpath([*parents, *map(absolute, self.folders)] or [os.sep]).rstrip(os.sep)
-        return [
-            paths[name][len(root) + 1 :] if name in paths else plain(public_name(name)) for name in self.names
-        ]
+        return [paths[name][len(root) + 1 :] if name in paths else plain(name) for name in self.names]
 
     def __contains__(self, file: Path) -> bool:
         return _identity(file) in self._identities
@@ -70,21 +65,6 @@ def plain(text: str) -> str:
     """A text made safe to be part of a file's name on any system."""
     name = re.sub(r"\W+", "-", text)[:50]
     return os.fsdecode(name.encode())
-
-
-def store(target: Path, content: bytes) -> None:
-    """Write a file whole or not at all, and make its folder if need be."""
-    # With a fixed name, a draft that a killed run left behind is reused when the run is resumed.
-    draft_name = f".{crc32(os.fsencode(target.name)):08x}.part"
-    try:
-        with replacing(target, draft_name) as draft:
-            if not target.parent.is_dir():
-                target.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(content)
-    except DarkpyError as error:
-        if getattr(error.__cause__, "errno", None) == errno.ENAMETOOLONG:
-            raise Refused(f"{target}: the name is too long") from error
-        raise
 
 
 def _identity(file: str | Path) -> tuple[int, int] | None:

@@ -1,22 +1,23 @@
 """Drawings, crops and label files, in folders that mirror the tree of the inputs."""
 
+import errno
 import io
-import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
-from darkpy.errors import explained
-from darkpy.pipeline.addresses import is_stream, public_name
+from darkpy.errors import DarkpyError, explained
+from darkpy.pipeline.addresses import is_stream
 from darkpy.pipeline.frame import Frame
 from darkpy.pipeline.sources import is_video
-from darkpy.pipeline.writers.destinations import Inputs, Refused, Signature, absolute, plain, store
-from darkpy.pipeline.writers.records import rows_of
+from darkpy.pipeline.writers.destinations import Inputs, Refused, Signature, absolute, plain
+from darkpy.system import store
 from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
 
@@ -33,11 +34,14 @@ class Folder(ABC):
     writes that content, in the order of the frames.
     """
 
+    option: str  # the command's option that asks for this folder, without its dashes
     signature: Signature | None = None
     distinction = ""  # added to a name that another source has taken; if empty, the source's extension is
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        # A journal puts itself here, to hear of each file's source, key and content.
+        self.announce: Callable[[str, str, bytes | None], None] = lambda *_: None
         self.inside = os.path.realpath(path).rstrip(os.sep) + os.sep, absolute(path).rstrip(os.sep) + os.sep
 
     def made(self, file: str | Path) -> bool:
@@ -53,7 +57,7 @@ class Folder(ABC):
             while (wanted := self.name(stem, suffix, is_video(name))).casefold() in self.taken:
                 stem += self.distinction or suffix or "+"
             self.taken.add(wanted.casefold())
-            self.places[public_name(name)] = wanted
+            self.places[name] = wanted
 
     def name(self, stem: str, suffix: str, video: bool) -> str:
         return f"{stem}{suffix}.frames" if video else stem
@@ -69,17 +73,30 @@ class Folder(ABC):
             return os.path.lexists(file) and not (replace and self.made(file) and file not in self.inputs)
 
         if is_users(target):
-            while is_users(target) or self._key(target) in self.taken:
+            while is_users(target) or self._taken_as(target) in self.taken:
                 target = target.with_stem(f"{target.stem}.boxes")
-            self.taken.add(self._key(target))
+            self.taken.add(self._taken_as(target))
         return target
 
-    def _key(self, target: Path) -> str:
+    def _taken_as(self, target: Path) -> str:
         return str(target.relative_to(self.path)).casefold()
 
-    def has(self, name: str) -> bool:
-        """Whether an earlier run certainly saved all the files of this source."""
-        return False
+    def key(self, file: Path) -> str:
+        """A file's name in the journal, which stays true when the folder is moved."""
+        return f"{self.option}/{file.relative_to(self.path).as_posix()}"
+
+    def put(self, source: str, target: Path, content: bytes) -> None:
+        self.announce(source, self.key(target), content)  # first, so that a kill leaves no unknown file
+        try:
+            store(target, content)
+        except DarkpyError as error:
+            if getattr(error.__cause__, "errno", None) == errno.ENAMETOOLONG:
+                raise Refused(f"{target}: the name is too long") from error
+            raise
+
+    def renderer(self) -> Callable[[Frame, Pixels, Detections], Any]:
+        """`render`, in a form that can be sent to another machine."""
+        return self.render
 
     @staticmethod
     @abstractmethod
@@ -93,6 +110,7 @@ class Folder(ABC):
 
 
 class Drawings(Folder):
+    option = "save"
     signature = Signature(b"darkpy drawing")
     distinction = ".boxes"
     video_writer: "VideoWriter | None" = None
@@ -101,29 +119,27 @@ class Drawings(Folder):
     def name(self, stem: str, suffix: str, video: bool) -> str:
         return stem + _drawn_suffix(suffix, video)
 
-    def has(self, name: str) -> bool:
-        file = self.path / self.places[name]
-        return not is_video(name) and self.made(file) and file not in self.inputs
-
     @staticmethod
     def render(frame: Frame, pixels: Pixels, found: Detections) -> bytes | Pixels:
         if frame.timing:
             return np.asarray(found.draw(pixels)) if len(found) else pixels
         suffix = _drawn_suffix(Path(frame.name).suffix, video=False)
-        return _encoded(found.draw(pixels), suffix, Drawings.signature)
+        return encoded(found.draw(pixels), suffix, Drawings.signature)
 
     def save(self, frame: Frame, rendered: bytes | Pixels) -> None:
-        if not self.video_writer:  # a stream cannot be replayed, so its earlier recording is never replaced
-            self.latest = self.vacant(self.path / self.places[frame.name], replace=not is_stream(frame.name))
-        assert self.latest
+        target = self.path / self.places[frame.name]
         if isinstance(rendered, bytes):
-            return store(self.latest, rendered)
+            if frame.number is not None:  # a page of a TIFF
+                target = target.with_name(f"{target.name}.frames") / f"{frame.number:06}{target.suffix}"
+            self.latest = self.vacant(target)
+            return self.put(frame.name, self.latest, rendered)
         from darkpy.pipeline.writers.video_file import VideoWriter
 
         assert frame.timing
-        self.video_writer = self.video_writer or VideoWriter(
-            self.latest, rendered, frame.timing, self.signature.decode()
-        )
+        if not self.video_writer:  # a stream cannot be replayed, so its earlier recording is never replaced
+            self.latest = self.vacant(target, replace=not is_stream(frame.name))
+            self.announce(frame.name, self.key(self.latest), None)
+            self.video_writer = VideoWriter(self.latest, rendered, frame.timing, self.signature.decode())
         self.video_writer.add(rendered, frame.timing)
 
     def finish(self) -> None:
@@ -133,25 +149,31 @@ class Drawings(Folder):
 
 
 class Crops(Folder):
+    option = "crops"
     signature = Signature(b"darkpy crop")
 
+    def __init__(self, path: Path, margin: float) -> None:
+        super().__init__(path)
+        self.margin = margin
+
+    def renderer(self) -> Callable[[Frame, Pixels, Detections], Any]:
+        return partial(self.render, margin=self.margin)
+
     @staticmethod
-    def render(frame: Frame, pixels: Pixels, found: Detections) -> dict[str, bytes]:
-        crops, (width, height) = {}, found.size
-        for rank, (_, label, _, (x1, y1, x2, y2)) in enumerate(rows_of(found)):
-            left, top = min(int(x1), width - 1), min(int(y1), height - 1)
-            crop = pixels[top : max(math.ceil(y2), top + 1), left : max(math.ceil(x2), left + 1)]
-            crops[f".{rank}-{plain(label)}.jpg"] = _encoded(Image.fromarray(crop), ".jpg", Crops.signature)
-        return crops
+    def render(frame: Frame, pixels: Pixels, found: Detections, margin: float = 0) -> dict[str, bytes]:
+        crops = zip(found.labels, found.crops(pixels, margin), strict=True)
+        return {
+            f".{rank}-{plain(label)}.jpg": encoded(crop, ".jpg", Crops.signature)
+            for rank, (label, crop) in enumerate(crops)
+        }
 
     def save(self, frame: Frame, rendered: dict[str, bytes]) -> None:
         for ending, content in rendered.items():
-            store(self.vacant(self.target(frame, ending)), content)
+            self.put(frame.name, self.vacant(self.target(frame, ending)), content)
 
 
 class Labels(Folder):
-    def has(self, name: str) -> bool:
-        return not is_video(name) and os.path.lexists(self.path / f"{self.places[name]}.txt")
+    option = "labels"
 
     @staticmethod
     def render(frame: Frame, pixels: Pixels, found: Detections) -> bytes:
@@ -159,16 +181,17 @@ class Labels(Folder):
         return "".join(
             f"{i} {(x1 + x2) / 2 / width:.6f} {(y1 + y2) / 2 / height:.6f}"
             f" {(x2 - x1) / width:.6f} {(y2 - y1) / height:.6f}\n"
-            for i, _, _, (x1, y1, x2, y2) in rows_of(found)
+            for i, _, _, (x1, y1, x2, y2) in found
         ).encode()
 
     def save(self, frame: Frame, rendered: bytes) -> None:
-        """Never replace a label file: it may be ground truth, and nothing marks it as darkpy's own."""
+        """Never replace a label file: even one that darkpy drafted may since have been approved."""
         if not os.path.lexists(target := self.target(frame, ".txt")):
-            return store(target, rendered)
+            return self.put(frame.name, target, rendered)
         with explained(target):
             if target.read_bytes() != rendered:
                 raise Refused(f"{target} holds other labels, and is left as it is")
+        self.announce(frame.name, self.key(target), rendered)
 
 
 def fresh(names: Iterable[str], typed: Iterable[str], folders: Iterable[Folder]) -> list[str]:
@@ -184,10 +207,10 @@ def _drawn_suffix(suffix: str, video: bool) -> str:
     return suffix if suffix.lower() in kept else suffix + other
 
 
-def _encoded(image: Image.Image, suffix: str, signature: Signature) -> bytes:
+def encoded(image: Image.Image, suffix: str, signature: Signature, quality: int = 90) -> bytes:
     file = io.BytesIO()
     file.name = f"picture{suffix}"  # given a format in place of a name, Pillow imports five plugins
-    options = {"quality": 90} if suffix.lower() not in (".tif", ".tiff") else {}
+    options = {"quality": quality} if suffix.lower() not in (".tif", ".tiff") else {}
     with explained("encoding the picture"):
         image.save(file, exif=signature.exif(), compress_level=1, **options)  # type: ignore[arg-type]
     return file.getvalue()

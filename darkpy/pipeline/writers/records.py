@@ -1,67 +1,68 @@
-"""The formats of a results file. Each can write a frame's record, and find its records again."""
+"""The formats of a results file."""
 
 import csv
 import io
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from darkpy.pipeline.frame import Frame
-from darkpy.vision.results import Detections
+from darkpy.vision.results import Classes, Detections
 
-STRING = rb'"(?:[^"\\\n]|\\.)*"'  # in JSON
 COCO_IDS = [i for i in range(1, 91) if i not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 
 
-class Format(ABC):
+Answer = TypeVar("Answer", bound=Classes)
+
+
+class Format(ABC, Generic[Answer]):
     head = joint = tail = ""  # before, between and after the records
-    # For --resume, matches a line of a record. Group 1 is the source's `mark`, and group 2 any frame number.
-    pattern: bytes
 
     @abstractmethod
-    def mark(self, name: str) -> str:
-        """A source's name as it is written in this format's records."""
+    def record(self, frame: Frame, found: Answer) -> str: ...
 
-    @abstractmethod
-    def record(self, frame: Frame, found: Detections) -> str: ...
-
-
-class JsonLines(Format):
-    pattern = rb'(?m)^\{"image": (%b)(?:, "frame": (\d+))?.*\n' % STRING
-
-    def mark(self, name: str) -> str:
-        return _json(as_utf8(name))
-
-    def record(self, frame: Frame, found: Detections) -> str:
-        detections = [
-            {"class_id": i, "label": label, "confidence": round(score, 6), "xyxy": [round(x, 3) for x in box]}
-            for i, label, score, box in rows_of(found)
-        ]
-        return json_line(frame, width=found.size[0], height=found.size[1], detections=detections)
+    def recall(self, name: str) -> None:
+        """Called for each source whose records a resumed run keeps."""
 
 
-class Csv(Format):
+class JsonLines(Format[Classes]):
+    def record(self, frame: Frame, found: Classes) -> str:
+        fields: dict[str, object] = {"image": as_utf8(frame.name), **_moment(frame)}
+        if isinstance(found, Detections):
+            fields |= {"width": found.size[0], "height": found.size[1], "detections": found.to_dicts()}
+        else:
+            rows = zip(found.class_id.tolist(), found.labels, found.confidence.tolist(), strict=True)
+            fields["classes"] = [
+                {"class_id": i, "label": label, "confidence": round(score, 6)} for i, label, score in rows
+            ]
+        return as_json(fields) + "\n"
+
+
+class JsonArray(JsonLines):
+    head, joint, tail = "[", ",", "\n]\n"
+
+    def record(self, frame: Frame, found: Classes) -> str:
+        return "\n" + super().record(frame, found).removesuffix("\n")
+
+
+class Csv(Format[Detections]):
     head = "image,frame,time,width,height,class_id,label,confidence,x1,y1,x2,y2\n"
-    pattern = rb'(?m)^("(?:[^"]|"")*"|[^",\n]+),(\d*),.*\n'
-
-    def mark(self, name: str) -> str:
-        return _csv_row(_no_formula(as_utf8(name)))
 
     def record(self, frame: Frame, found: Detections) -> str:
-        moment = ("", "") if frame.time is None else (frame.number, f"{frame.time:.6f}")
+        moment = frame.number, None if frame.time is None else f"{frame.time:.6f}"
         start = _no_formula(as_utf8(frame.name)), *moment, *found.size
         objects = [
             [i, _no_formula(label), f"{score:.6f}", *(f"{x:.3f}" for x in box)]
-            for i, label, score, box in rows_of(found)
+            for i, label, score, box in found
         ]
         return "".join(_csv_row(*start, *cells) + "\n" for cells in objects or [[""] * 7])
 
 
-class Coco(Format):
+class Coco(Format[Detections]):
     head, joint, tail = "[", ",", "\n]\n"
-    pattern = rb',?\n\{"image_id": (\d+|%b)(?:, "frame": (\d+))?.*\}' % STRING
 
     def __init__(self, names: Sequence[str] | None) -> None:
         self.is_coco = names is not None and (len(names), names[0], names[-1]) == (80, "person", "toothbrush")
@@ -74,30 +75,41 @@ class Coco(Format):
             return int(number[1])
         return as_utf8(name)
 
-    def mark(self, name: str) -> str:
-        return _json(self.image_id(name))
+    def recall(self, name: str) -> None:
+        self.image_id(name)
 
     def record(self, frame: Frame, found: Detections) -> str:
         image = {"image_id": self.image_id(frame.name), **_moment(frame)}
         entries = []
-        for i, _, score, (x1, y1, x2, y2) in rows_of(found):
+        for i, _, score, (x1, y1, x2, y2) in found:
             box = [round(x, 3) for x in (x1, y1, x2 - x1, y2 - y1)]
             category = COCO_IDS[i] if self.is_coco else i
             entries.append({**image, "category_id": category, "bbox": box, "score": round(score, 6)})
-        return self.joint.join(f"\n{_json(entry)}" for entry in entries)
+        return self.joint.join(f"\n{as_json(entry)}" for entry in entries)
 
 
-def rows_of(found: Detections) -> Iterator[tuple[int, str, float, list[float]]]:
-    columns = found.class_id.tolist(), found.labels, found.confidence.tolist(), found.xyxy.tolist()
-    return zip(*columns, strict=True)
+def opens_as_results(start: bytes) -> bool:
+    """Whether a file that starts so holds darkpy's results, in any format.
 
-
-def json_line(frame: Frame, **fields: object) -> str:
-    return _json({"image": as_utf8(frame.name), **_moment(frame), **fields}) + "\n"
+    A run of one photo and a run to stdout keep no journal, so nothing else can tell.
+    """
+    string, moment = r'"(?:[^"\\]|\\.)*"', r'(, "frame": \d+)?(, "time": [\d.e-]+)?'
+    openings = [
+        rf'(\[\n)?{{"image": {string}{moment}, "width": \d+, "height": \d+, "detections": \[',
+        rf'(\[\n)?{{"image": {string}{moment}, "classes": \[{{"class_id": ',
+        rf'\[\n{{"image_id": (\d+|{string}){moment}, "category_id": \d+, "bbox": \[.*?], "score": ',
+        r"\[\n]\n$",
+        Csv.head,
+        r".+ \(\d+x\d+\): (no|\d+) objects?\n",
+        r".+\nlabel +confidence\n",
+    ]
+    return bool(re.match("|".join(openings).encode(), start))
 
 
 def _moment(frame: Frame) -> dict[str, object]:
-    return {} if frame.time is None else {"frame": frame.number, "time": round(frame.time, 6)}
+    """A video's frame has a number and a time, a TIFF's page only a number, and a photo neither."""
+    moment = {"frame": frame.number, "time": frame.time}
+    return {key: round(value, 6) for key, value in moment.items() if value is not None}
 
 
 def as_utf8(name: str) -> str:
@@ -105,7 +117,7 @@ def as_utf8(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
-def _json(value: object) -> str:
+def as_json(value: object) -> str:
     """The stray bytes of a name that is not UTF-8 become \\udcXX escapes, which are valid JSON."""
     return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
 

@@ -1,37 +1,47 @@
 """A results file that is valid after every record, so that an interrupted run can be resumed."""
 
 import os
-import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
+from typing import Any, BinaryIO
 
-from darkpy.errors import DarkpyError, explained
+from darkpy.errors import explained
 from darkpy.pipeline.frame import Frame
 from darkpy.pipeline.writers.records import Format
-from darkpy.vision.results import Detections
+from darkpy.system import replacing
+from darkpy.vision.results import Classes
+
+CHUNK = 1 << 20  # bytes read at a time
 
 
 class Results:
-    """Writes to `path`, or without one to stdout. An earlier file is left alone until the first record."""
+    """Writes to `path`, or without one to stdout. An earlier file is left alone until `start`."""
 
-    def __init__(self, form: Format, path: Path | None) -> None:
-        self.form, self.path, self.tail = form, path, _bytes(form.tail)
+    def __init__(self, form: Format[Any], path: Path | None) -> None:
+        self.form, self.path = form, path
+        self.head, self.joint, self.tail = map(_bytes, (form.head, form.joint, form.tail))
         self.stdout, self.on_terminal = sys.stdout.buffer, path is None and sys.stdout.isatty()
         self.file: FileIO | None = None
         self.end = 0  # of the last whole record, in bytes
         self.begun = False
 
-    def write(self, frame: Frame, found: Detections) -> None:
-        text = self.form.record(frame, found)
-        if not self.end:
-            text = self.form.head + text
-        elif text and self.end > len(self.form.head):
-            text = self.form.joint + text
-        self._append(_bytes(text))
+    def start(self, kept: Sequence[range] = ()) -> None:
+        """Begin the file anew, with only these spans of its earlier records."""
+        if kept:
+            assert self.path
+            with explained(self.path):
+                self._keep(self.path, kept)
+        self._append(b"" if kept else self.head)
         self.begun = True
+
+    def write(self, frame: Frame, found: Classes) -> bytes:
+        """Add a frame's record, and return it."""
+        if record := _bytes(self.form.record(frame, found)):
+            self._append(self.joint * (self.end > len(self.head)) + record)
+        return record
 
     def close(self) -> None:
         if self.begun and self.tail and not (self.file and self.file.seekable()):
@@ -39,29 +49,16 @@ class Results:
         if self.file:
             self.file.close()
 
-    def resume(self, names: Sequence[str], mid_video: bool) -> dict[str, int]:
-        """The sources that the file is not done with, each with the number of the frame to start at.
-
-        The last record may be partial, so it is written again. Without `mid_video`, its whole video is.
-        """
-        from mmap import ACCESS_READ, mmap
-
-        if not (self.path and self.path.is_file() and self.path.stat().st_size):
-            return dict.fromkeys(names, 0)
-        known = {_bytes(self.form.mark(name)): name for name in names}
-        left, last = dict.fromkeys(names, 0), None
-        with explained(self.path), self.path.open("rb") as file:
-            content = mmap(file.fileno(), 0, access=ACCESS_READ)
-        for line in re.finditer(self.form.pattern, content):
-            if (name := known.get(line[1])) is None:
-                stranger = line[1].decode(errors="replace")
-                raise DarkpyError(f"{self.path} cannot be resumed: its {stranger} is not among the sources")
-            if (place := (name, int(line[2] or 0) if mid_video else 0)) != last:
-                last, self.end = place, line.start()
-                left.pop(name, None)
-        if last is None and content.find(b"\n", len(self.form.head + self.form.tail)) >= 0:
-            raise DarkpyError(f"{self.path} cannot be resumed: it holds no results in this format")
-        return dict([last]) | left if last else left
+    def _keep(self, path: Path, spans: Sequence[range]) -> None:
+        self.end = len(self.head) + sum(map(len, spans)) + len(self.joint) * (len(spans) - 1)
+        if self.end == spans[-1].stop:  # they are all in place already
+            return
+        with replacing(path.resolve()) as draft, path.open("rb") as old, draft.open("wb") as new:
+            draft.chmod(path.stat().st_mode)
+            for number, span in enumerate(spans):
+                new.write(self.joint if number else self.head)
+                new.writelines(chunks(old, span))
+            new.write(self.tail)
 
     def _append(self, data: bytes) -> None:
         if self.path is None:
@@ -89,8 +86,15 @@ class Results:
 
     def _cut(self, file: FileIO) -> None:
         """Drop whatever follows the last whole record."""
-        file.truncate(file.seek(self.end))
+        file.seek(self.end)
         file.write(self.tail if self.end else b"")
+        file.truncate()
+
+
+def chunks(file: BinaryIO, span: range) -> Iterator[bytes]:
+    file.seek(span.start)
+    for start in span[::CHUNK]:
+        yield file.read(min(CHUNK, span.stop - start))
 
 
 def _write_all(file: FileIO, data: bytes) -> None:
