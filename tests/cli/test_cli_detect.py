@@ -114,7 +114,7 @@ def test_no_input_is_replaced():
 
 
 def test_a_missing_image_is_reported_before_the_model_is_loaded():
-    result = run("gone.jpg", "-m", "gone.cfg", status=1)
+    result = run("gone.jpg", "--weights", "gone.weights", status=1)
     assert result.stderr == "Error: gone.jpg: No such file or directory\n"
 
 
@@ -138,7 +138,7 @@ def test_outputs_may_start_with_a_tilde_and_must_be_of_the_right_kind(tmp_path, 
 
 
 @pytest.mark.parametrize(
-    "arguments", [["m.cfg"], ["x.jpg", "-m", "gone.cfg"], ["x.jpg", "--classes", "cafe"]]
+    "arguments", [["m.cfg"], ["x.jpg", "--weights", "gone.weights"], ["x.jpg", "--classes", "cafe"]]
 )
 def test_a_failure_is_one_line_and_writes_nothing(arguments):
     Path("r.txt").write_text("earlier")

@@ -95,18 +95,23 @@ def test_a_journal_that_cannot_be_read_is_named(text, said):
         ("--format=csv", "--format"),
         ("--every=2", "--every"),
         ("--crops=out", "--crops unset (now out)"),
-        ("--model=other.cfg", "another model"),
         ("--weights=other.weights", "another model"),
         ("--names=other.names", "another model"),
     ],
 )
 def test_another_model_or_option_is_named(option, said):
-    write_model(".", DETECTOR.replace("6,8", "7,8"), "other", ["a", "b"])
+    write_model(".", DETECTOR, "other", ["a", "b"])
     Path("other.weights").write_bytes(Path("m.weights").read_bytes()[:-4] + bytes(4))
     run("in", "-o", "r")
     assert said in refused("in", "-o", "r", "--resume", option, status=1)
     Path("r").unlink()
     run("in", "-o", "r", "--resume", option)
+
+
+def test_other_anchors_are_another_model():
+    run("in", "-o", "r")
+    Path("m.cfg").write_text(DETECTOR.replace("6,8", "7,8"))
+    assert "another model" in refused("in", "-o", "r", "--resume", status=1)
 
 
 def test_another_precision_is_named():
@@ -118,7 +123,7 @@ def test_another_precision_is_named():
 
 def test_other_sources_are_refused():
     run("in", "-o", "r")
-    assert "in/1.png is not among" in refused("in/c.png", "-o", "r", "--resume", status=1)
+    assert "in/1.png is not among" in refused("in/c.png", "in/a, b.jpg", "-o", "r", "--resume", status=1)
     assert "needs" in refused("in", "--resume", status=2)
 
 
