@@ -80,7 +80,7 @@ def classify(
     ) as outputs:
         model = darkpy.load(**loading, threads=threads_for(total, threads))
         model.graph.require("classifier", instead="`darkpy detect`")
-        job = Job(partial(model.classify, top=top, letterbox=letterbox))
+        job = Job(partial(model.classify, top=top, letterbox=letterbox), channels=model.graph.input.channels)
         flags = {"--format": form, "--top": top, "--letterbox": letterbox}
         names = outputs.plan(model, FORMATS[form](), flags, names)
         write(names, frames_of, job, workers_for(model, threads), outputs, progress)

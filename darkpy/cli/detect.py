@@ -123,7 +123,8 @@ def detect(
         model = darkpy.load(**loading, threads=1 if ray else threads_for(total, threads))
         model.graph.require("detector", instead="`darkpy classify`")
         wanted = model.class_ids(class_words(classes, model.names or ())) if classes else None
-        job = Job(partial(model.detect, classes=wanted, **options), [folder.renderer() for folder in folders])
+        renders = [folder.renderer() for folder in folders]
+        job = Job(partial(model.detect, classes=wanted, **options), renders, model.graph.input.channels)
         shaping = {
             "format": form,
             "classes": wanted and sorted(set(wanted)),

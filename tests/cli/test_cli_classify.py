@@ -73,3 +73,13 @@ def test_a_detector_or_no_model_is_refused():
     write_model(".", DETECTOR, "d")
     assert "use `darkpy detect`" in run("x.png", model=("-m", "d.cfg"), status=1).stderr
     assert "name a classifier with -m" in run("x.png", model=(), status=2).stderr
+
+
+def test_results_go_to_a_file_in_the_format_of_its_extension():
+    for _ in range(2):
+        for name in "r.json", "r.jsonl", "r.txt":
+            run("x.png", "-o", name)
+    assert json.loads(Path("r.json").read_bytes()) == [json.loads(Path("r.jsonl").read_bytes())]
+    assert Path("r.txt").read_text("utf-8") == run("x.png").stdout
+    assert "--force" in run("x.png", "-o", "m.names", status=2).stderr
+    assert "no CSV" in run("x.png", "-o", "r.csv", status=2).stderr

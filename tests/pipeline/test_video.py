@@ -129,5 +129,6 @@ def test_a_stream_is_read_without_showing_its_password(tmp_path):
             result = run(f"{address}/v.ts?key=secret", f"{address}/gone", "--save=out", status=1)
         finally:
             server.shutdown()
-    (saved,) = Path("out").iterdir()
+    (saved,) = Path("out").glob("*.mp4")
     assert result.stdout.count("\n") == 10 and "secret" not in result.output + saved.name
+    assert "secret" not in Path("out/.darkpy-journal").read_text()
