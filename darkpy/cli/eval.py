@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -26,6 +26,7 @@ from darkpy.paths.engine import PRECISIONS, Precision
 from darkpy.system import as_path
 from darkpy.vision.resize import Size
 
+Value = TypeVar("Value")
 FRACTION = click.FloatRange(0, 1)
 ENDINGS = {"--plot": (".png", ".svg", ".pdf"), "--report": (".html", ".htm")}
 
@@ -154,8 +155,12 @@ def eval(
             _check_output(flag, file, [source, *data.images], force)
             from darkpy.evaluation import plot, report
     checkpoints = [file for pattern in values["weights"] for file in _matching(pattern)]
-    choices = product(models or [None], checkpoints or [None], values["size"] or [None])
-    candidates = {choice: _checked(*choice, names) for choice in choices}
+    candidates = {
+        (name, file, size): _checked(name, file, size, names)
+        for name, file, size in product(
+            _or_default(models), _or_default(checkpoints), _or_default(values["size"])
+        )
+    }
 
     runs: list[shown.Run] = []
     for (name, file, size), precision in product(candidates, values["precision"] or ["float32"]):
@@ -206,6 +211,10 @@ def _share_out(words: Sequence[str], values: dict[str, list[Any]]) -> Path:
     if len(rest) != 1:
         raise click.UsageError(f"give one data set{', not ' * bool(rest)}{' and '.join(rest[:3])}")
     return as_path(rest[0])
+
+
+def _or_default(given: Sequence[Value]) -> Sequence[Value | None]:
+    return given or [None]
 
 
 def _matching(pattern: str) -> list[str]:

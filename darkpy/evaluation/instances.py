@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ def read_instances(file: PathLike, folder: PathLike | None = None) -> Instances:
         for key, known in ("image_id", index), ("category_id", categories):
             if record[key] not in known:
                 raise DarkpyError(f"{where} has the unknown {key} {record[key]!r}")
-        box, area = record["bbox"], record.get("area") or 0
+        *box, area = map(_unquoted, [*record["bbox"], record.get("area") or 0])
         if len(box) != 4 or not all(map(_is_number, [*box, area])) or min(*box[2:], area) < 0:
             raise DarkpyError(f"{where} needs a bbox of x, y, width, height and a valid area")
         crowd = record.get("iscrowd") in (1, "1")
@@ -68,8 +69,8 @@ def match_categories(names: Sequence[str], instances: Instances) -> dict[int, in
 
 def match_classes(names: Sequence[str], categories: dict[int, str], used: Collection[int]) -> dict[int, int]:
     """The category of each of a model's classes that has one. `used` are the categories with objects."""
-    ours = [name.casefold() for name in names]
-    every = {i: name.strip().casefold() for i, name in categories.items()}
+    ours = [_plain(name) for name in names]
+    every = {i: _plain(name) for i, name in categories.items()}
     labelled = {i: name for i, name in every.items() if i in used}  # exporters add an empty parent category
     for theirs in every, labelled:
         # Pair classes and categories by their order, unless a name shows that the orders differ.
@@ -90,6 +91,10 @@ def match_classes(names: Sequence[str], categories: dict[int, str], used: Collec
     return matched
 
 
+def _plain(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
 def _parse(file: Path) -> dict[str, list[Record]]:
     with explained(file):
         text = file.read_bytes()
@@ -107,6 +112,13 @@ def _parse(file: Path) -> dict[str, list[Record]]:
                     given = "" if value is None else f", but {value!r:.60}"
                     raise DarkpyError(f"{file}: {part}[{i}] has no valid {key!r}{given}")
     return {part: data[part] for part in FIELDS}
+
+
+def _unquoted(value: Any) -> Any:
+    """Some exporters write a number as text."""
+    with suppress(ValueError):
+        return float(value) if isinstance(value, str) else value
+    return value
 
 
 def _is_number(value: object) -> bool:

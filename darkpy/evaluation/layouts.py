@@ -83,6 +83,10 @@ def _ultralytics(file: Path) -> Layout:
         place = file.parent.joinpath(*entry.parts[1:])
         if entry.parts[:1] != ("..",) or not _exists(place):
             (place,) = _find([str(typed(root) / entry)], file)
+        if entry.parent.name in SPLITS and place.parent.name != entry.parent.name:  # some other images/
+            raise DarkpyError(
+                f"{file} names {entry.as_posix()!r}, but its {entry.parent.name} folder is missing"
+            )
         images += _images(place)
     return Layout(images, file if "names" in options else None, split, keypoints="kpt_shape" in options)
 

@@ -152,6 +152,7 @@ def matched(names, categories, empty=()):
 
 def test_classes_meet_categories_by_name_or_else_by_order():
     assert matched("cat dog", {1: "Dog", 5: "cat"}) == {0: 5, 1: 1}
+    assert match_classes(["hot dog", "cat"], {1: "hot\xa0dog "}, [1]) == {0: 1}
     assert matched("cat dog cow", {3: "dog"}) == {1: 3}
     assert matched("person motorbike", {1: "person", 4: "motorcycle"}) == {0: 1, 1: 4}
     assert matched("0 1", {0: "pets", 1: "cat", 2: "dog"}, empty=[0]) == {0: 1, 1: 2}
@@ -247,7 +248,7 @@ def test_crowds_are_neither_found_nor_missed_and_no_detections_score_0(coco):
         ("images", {"width": 40, "height": 50}, "is 50x40 when upright, but was labelled at 40x50"),
         ("categories", {"name": None}, "categories[0] has no valid 'name'"),
         ("annotations", {"category_id": 9}, "annotations[0] has the unknown category_id 9"),
-        ("annotations", {"bbox": [1, 2, "3", 4]}, "annotations[0] needs a bbox"),
+        ("annotations", {"bbox": [1, 2, "wide", 4]}, "annotations[0] needs a bbox"),
         ("annotations", {"bbox": [1, 2, -3, 4]}, "annotations[0] needs a bbox"),
     ],
 )
@@ -315,7 +316,9 @@ def test_each_checkpoint_and_size_gets_a_row_and_the_best_is_named(coco):
 
     lines = run("--weights", "b/m_1000.weights", "b/m_900.weights", "images").splitlines()
     assert [line.endswith("best") for line in lines[1:3]] == [True, False]
-    assert lines[4].startswith(f"Best model: {Path('b/m_1000.weights')}")
+    assert lines[1].startswith("m_1000.weights  ") and lines[4].startswith(
+        f"Best model: {Path('b/m_1000.weights')}"
+    )
     assert "no file matches" in run("images", "--weights=c/*", status=1)
     assert "one data set, not images and labels" in run("images", "labels", status=2)
 

@@ -71,7 +71,7 @@ def test_an_export_is_read_as_it_comes(tool):
 
 def coco(*names):
     images = [{"id": i, "file_name": name} for i, name in enumerate(names)]
-    box = {"image_id": 0, "category_id": 1, "bbox": [1, 2, 3, 4]}
+    box = {"image_id": 0, "category_id": 1, "bbox": [1, 2, "3.5", 4]}
     return json.dumps({"images": images, "annotations": [box], "categories": [{"id": 1, "name": "cat"}]})
 
 
@@ -87,7 +87,8 @@ def coco(*names):
 )
 def test_a_coco_file_finds_its_images(file, image):
     lay({file: coco("a.jpg"), image: ""})
-    assert read_instances(Path("set", file)).images[0].samefile(Path("set", image))
+    instances = read_instances(Path("set", file))
+    assert instances.images[0].samefile(Path("set", image)) and instances.annotations[0]["area"] == 14
     with pytest.raises(DarkpyError, match=f"COCO's form; give .*{Path(file).name}"):
         read_examples("set", 2)
 
@@ -109,6 +110,12 @@ def test_a_missing_image_is_never_replaced_by_another_of_its_name(names):
     for read in lambda: read_instances("set/i.json"), lambda: read_examples("set/list.txt", 2):
         with pytest.raises(DarkpyError, match=r"there is no|but only"):
             read()
+
+
+def test_a_missing_split_is_never_replaced_by_other_images():
+    lay({**pair("images"), "d.yaml": "val: ../valid/images"})
+    with pytest.raises(DarkpyError, match="its valid folder is missing"):
+        read_layout(Path("set/d.yaml"))
 
 
 def test_a_list_may_be_typed_loosely():
