@@ -137,3 +137,8 @@ def test_pad_is_a_flag_that_means_half_the_size(keys, amount):
 def test_the_default_activation_is_logistic():
     layers = graph_of(net((1, 8, 8), "[conv] [shortcut] from=-1 [connected]")).layers[1:]
     assert [layer.activation for layer in layers] == ["logistic", "linear", "logistic"]
+
+
+def test_an_archive_that_was_stored_with_an_empty_activation_still_opens():
+    stored = Cfg(DETECTOR.replace("leaky", ""), trees=[])
+    assert build_graph(stored).layers[1].activation == "logistic"

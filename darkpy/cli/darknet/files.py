@@ -88,7 +88,7 @@ class JsonFile:
                     if not RESULTS.match(earlier.read(64)):
                         problem = "would replace a file that holds no earlier results; --force allows that"
                         raise DarkpyError(f"-out {path} {problem}")
-            self.stream = path.open("wb", buffering=0)
+            self.stream = path.open("wb")
         self._append(b"[\n")
 
     def write(self, frame: Frame, found: Detections) -> None:
@@ -107,6 +107,7 @@ class JsonFile:
                 self.stream.seek(-len(self.END), os.SEEK_CUR)
             else:
                 self.stream.write(data)
+            self.stream.flush()
 
 
 def save_labels(image: str, found: Detections) -> None:
