@@ -107,7 +107,7 @@ class Model:
         clip: bool = True,
         bgr: bool = False,
     ) -> Detections:
-        """Find objects in a file (its path, its bytes or itself), a Pillow image or an (H, W, 3) uint8 RGB array.
+        """Find objects in a path, a file's bytes, an open file, a Pillow image or a uint8 RGB array.
 
         `letterbox` overrides the cfg's choice of margins or stretching. `classes` keeps only those names or
         numbers. With `agnostic_nms`, boxes of different classes suppress each other too. `tile` also looks
