@@ -94,7 +94,8 @@ def _problem(error: DarkpyError) -> Problem:
     import requests
 
     match error.__cause__:
-        case requests.HTTPError(response=requests.Response(status_code=status)):
+        case requests.HTTPError(response=requests.Response(status_code=status) as response):
+            response.close()  # pooch leaves its connection open
             return Problem(f"HTTP status {status}", may_pass=status in BUSY)
         case requests.exceptions.SSLError():
             return Problem("the secure connection failed")

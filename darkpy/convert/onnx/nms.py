@@ -110,7 +110,8 @@ def _survivors(beats: Tensor, passed: Tensor) -> Tensor:
     changes = body.node("ReduceMax", (), (after - before).apply("Abs"), keepdims=0)  # in the whole batch
     again = changes.apply("Cast", to=TensorProto.BOOL)
 
-    port, row = helper.make_tensor_value_info, ("batch", *passed.shape)
+    port = helper.make_tensor_value_info
+    row: list[str | int] = ["batch", *passed.shape]
     body.graph.input.extend(
         [
             port("number", TensorProto.INT64, []),
