@@ -1,5 +1,6 @@
 """Which pictures and class names a set with YOLO labels has: by .data file, data.yaml, list or folder."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from darkpy.formats.names import YAML, is_data, read_data, read_yaml
 from darkpy.formats.text import lines_of, refuse_impostor
 from darkpy.pipeline import sources
 
+LABEL = re.compile(r"\d+(\s+[-\d.e]+){4,}")
 SPLITS = ("valid", "val", "validation", "test", "train", "default")  # the first that a set has is scored
 NAMES_FILES = ("data.yaml", "obj.names", "_darknet.labels", "classes.txt")
 SUBFOLDERS = ("images", "obj_train_data", "obj_valid_data", *SPLITS)  # whose names file lies further up
@@ -105,7 +107,12 @@ def _find(written: Sequence[str], file: Path) -> list[Path]:
 
 def _images(source: Path) -> list[Path]:
     """The pictures in a folder, or in a list of pictures and folders."""
-    places = [source] if source.is_dir() else _find(listed(source), source)
+    if source.is_dir():
+        return _in_folder(source)
+    lines = listed(source)
+    if source.suffix.lower() in (".names", ".labels", ".cfg") or (lines and LABEL.fullmatch(lines[0])):
+        raise DarkpyError(f"{source} is not a list of images; give the set's folder, data.yaml or .data file")
+    places = _find(lines, source)
     return [image for place in places for image in (_in_folder(place) if place.is_dir() else [place])]
 
 

@@ -115,7 +115,8 @@ def _picture(outcome: Outcome, names: dict[int, str]) -> str:
         for box in table:
             x1, y1, x2, y2 = (box["xyxy"] * scale).clip(0, (width, height) * 2)
             label = escape(names[box["kind"]]) + ("" if style == "missed" else f" {box['score']:.2f}")
-            text = f'<text x="{x1:.0f}" y="{max(14, y1 - 4):.0f}">{label}</text>' * (style != "right")
+            edge = y2 if style == "missed" else y1  # a false box often lies on a missed one
+            text = f'<text x="{x1 + 3:.0f}" y="{max(16, edge - 5):.0f}">{label}</text>' * (style != "right")
             place = f'x="{x1:.1f}" y="{y1:.1f}" width="{x2 - x1:.1f}" height="{y2 - y1:.1f}"'
             shapes.append(f'<g class="{style}"><title>{label}</title><rect {place}/>{text}</g>')
 

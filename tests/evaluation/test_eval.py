@@ -262,6 +262,7 @@ def test_other_files_and_misuse(coco):
     assert "not valid JSON" in run_coco('{"images": [', status=1)
     assert "a web page" in run_coco("<html>", status=1)
     assert "No such file" in run("nowhere", status=1)
+    assert "not a list of images" in run("labels/0.txt", status=1)
     assert "--iou" in run_coco(coco, "--iou=0.7", status=2)
     assert "--images" in run("images", "--images=images", status=2)
     assert "--plot" in run("images", "--plot=labels/0.txt", status=2)
@@ -384,3 +385,14 @@ def test_scoring_by_category_gives_what_pycocotools_gives_for_the_whole():
     scorer.evaluate(), scorer.accumulate(), scorer.summarize()
     instances = Instances([Path()] * 3, [None] * 3, dict(enumerate("abc")), objects)
     assert list(coco.judge(instances, results, {0: 0, 1: 1, 2: 2}).figures.values()) == scorer.stats.tolist()
+
+
+def test_an_export_of_detect_is_read_back_after_a_move(coco):
+    pytest.importorskip("pycocotools")
+    command = ["detect", "images", "-m", "m.cfg", "--path=im2row", "--threshold=0.24", "--export=out"]
+    assert CliRunner().invoke(cli, command).exit_code == 0
+    Path("out").rename("moved")
+    for file in "data.yaml", "obj.data", "annotations.json":
+        best = json.loads(run(f"moved/{file}", "--format=json"))["best_f1"]
+        assert best["tp"] + best["fn"] == len(coco["annotations"]) and best["tp"]
+    assert best["f1"] == 1  # only COCO's AP clips boxes, as the export does
