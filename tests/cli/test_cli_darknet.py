@@ -169,7 +169,7 @@ def test_a_list_from_windows_with_bad_images_in_it():
 
 
 @linux_only
-@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM)])
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_program_gets_each_answer_before_it_asks_again(ending, status):
     name = 'a\\"猫'.encode() + b"\xff.jpg"
     photo(os.fsdecode(name))
