@@ -119,6 +119,21 @@ def test_a_file_cut_short_is_reported(kind):
     assert "breaks off" in read(name)[1]
 
 
+def test_damage_in_the_last_second_is_reported():
+    content = record("v.mkv")
+    with av.open("v.mkv") as container:
+        start = [packet.pos for packet in container.demux()][90] - 3
+    Path("v.mkv").write_bytes(content[:start] + bytes(len(content) - start))
+    assert "damaged" in read("v.mkv")[1]
+
+
+def test_a_track_that_begins_at_the_end_does_no_harm():
+    sound = b"\x08\0\0\x03\0\x4e\x20\0\0\0\0\x3e\0\0\0\0\0\x0e"  # one FLV tag of PCM, at 20 seconds
+    Path("v.flv").write_bytes(record("v.flv", range(500)) + sound)
+    frames, errors = read("v.flv")
+    assert (len(frames), errors) == (500, "")
+
+
 @contextmanager
 def serving(send):
     """The address of a server that answers once, with no length, by calling `send` with its socket."""

@@ -1,5 +1,6 @@
 """Noticing that a recording has lost frames. FFmpeg skips a damaged stretch, and mostly says nothing."""
 
+import math
 from collections import deque
 
 import av
@@ -10,8 +11,19 @@ from darkpy.errors import DarkpyError
 # For the others, FFmpeg may only be estimating it.
 STATING_LENGTH = ("mov", "matroska", "flv", "mxf")
 UNKNOWN_COUNT = 1 << 30  # an AVI file that was written to a pipe states this many frames
-# How many bytes a sound file may have between two packets. Most containers pad to blocks; these do not.
-UNPADDED, HEADERS, PADDING = ("matroska", "flv", "nut", "ogg"), 256, 4096
+# How many bytes an undamaged file may have between two packets. Most containers pad to blocks, and MPEG-TS
+# also hands over its sound late. MP4 and AVI are read by their index, so that nothing is skipped.
+PADDING = 4096
+LEEWAY = {
+    "matroska": 256,
+    "flv": 256,
+    "nut": 256,
+    "ogg": 256,
+    "mpegts": 8192,
+    "mov": math.inf,
+    "avi": math.inf,
+}
+INDEX_ENTRY = 64  # bytes, at most, for each key frame in the index that ends a file
 REORDERED = 4  # a jump in time may show this many packets after the bytes that were skipped
 
 
@@ -23,17 +35,22 @@ class Damage:
     """
 
     def __init__(self, container: av.container.InputContainer, stream: av.VideoStream, rate: float) -> None:
-        self.stream, self.kind, self.step = stream, container.format.name, 1 / rate
-        self.length = (container.duration or 0) / av.time_base if self.kind.startswith(STATING_LENGTH) else 0
+        self.stream, self.kind, self.step = stream, container.format.name.partition(",")[0], 1 / rate
+        self.length = (container.duration or 0) / av.time_base if self.kind in STATING_LENGTH else 0
+        self.last = -math.inf  # the time of the last video packet, if the file promises one
         if self.kind == "avi" and stream.frames < UNKNOWN_COUNT:
             self.length = float(stream.frames * (stream.time_base or 0))
+            # The header also counts empty frames, which stand for pauses. An index, if it is whole, does not.
+            index = stream.index_entries
+            whole = len(index) and (stream.frames - index[-1].timestamp) * (stream.time_base or 0) < 1
+            self.last = (index[-1].timestamp if whole else stream.frames - 1) * float(stream.time_base or 0)
         self.found = False  # also set by whoever decodes the packets
         self.reached = 0.0  # seconds
         self.time: float | None = None  # of the latest video packet
         self.end: int | None = None  # the position in the file up to which packets account for the bytes
         self.skipped = deque([0], REORDERED)  # bytes outside any packet, before each of the latest frames
         self.jumped = False  # whether time has jumped since packets last came from a new position
-        self.size = container.size
+        self.index_start = container.size or 0  # roughly; it moves down with each key frame
         self.usual = self.at_jump = 0  # the most bytes skipped where time ran evenly, and where it jumped
 
     def watch(self, packet: "av.Packet[av.stream.Stream]") -> None:
@@ -46,6 +63,7 @@ class Damage:
             self.end += packet.size
         if packet.stream is self.stream:
             self.found |= packet.is_corrupt
+            self.index_start -= INDEX_ENTRY * packet.is_keyframe
             if packet.dts is not None:
                 self._advance(packet.dts * tick)
 
@@ -55,11 +73,11 @@ class Damage:
             raise DarkpyError(
                 f"{name}: the video breaks off after {self.reached:.1f} of {self.length:.1f} seconds"
             )
-        if self.kind == "asf":
-            self._skip_to(self.size)
-        leeway = HEADERS if self.kind.startswith(UNPADDED) else PADDING
-        # MP4 lists every packet, so none can be skipped: a damaged one fails to decode.
-        if self.found or (self.at_jump > 2 * self.usual + leeway and not self.kind.startswith("mov")):
+        self.found |= (self.time or 0) < self.last
+        # Unread bytes at the end count if the video stops early, or if nothing else belongs there.
+        if self.end and (self.kind in ("asf", "ogg") or self.reached < self.length - 1.5 * self.step):
+            self.at_jump = max(self.at_jump, self.index_start - self.end)
+        if self.found or self.at_jump > 2 * self.usual + LEEWAY.get(self.kind, PADDING):
             raise DarkpyError(f"{name}: the video is damaged, and some frames may be missing")
 
     def _skip_to(self, position: int) -> None:

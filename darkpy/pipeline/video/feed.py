@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -13,6 +14,11 @@ from darkpy.pipeline.parallel import POLL
 MOST_BYTES = 32 << 20  # of packets that wait to be decoded
 PACKET_COST = 1024  # bytes that a packet takes beside its data
 FASTER = 1.5  # frames that arrive this many times faster than they play come from a recording
+
+
+def packets_of(container: av.container.InputContainer) -> Iterator["av.Packet[Any]"]:
+    with suppress(IndexError):  # PyAV raises this after the last packet, if a new track began on the way
+        yield from container.demux()
 
 
 class Arrival(NamedTuple):
@@ -98,7 +104,7 @@ class Feed:
     def _arrivals(self) -> Iterator[tuple["av.Packet[Any]", Arrival]]:
         frames, played, waited = Arrival()
         stamp, asked = None, monotonic()
-        for packet in self.container.demux():
+        for packet in packets_of(self.container):
             if (wait := monotonic() - asked) >= self.patience:  # some formats take a timeout for the end
                 raise TimeoutError
             waited += wait

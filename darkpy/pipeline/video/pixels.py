@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import av
 import numpy as np
-from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
 
 from darkpy.errors import DarkpyError
@@ -43,8 +42,7 @@ class Orientation(NamedTuple):
 
     @classmethod
     def of(cls, picture: av.VideoFrame) -> "Orientation":
-        # In PyAV 18.0, `picture.side_data` makes a cycle, which would keep every picture in memory.
-        if (matrix := SideDataContainer(picture).get("DISPLAYMATRIX")) is None:
+        if (matrix := picture.side_data.get("DISPLAYMATRIX")) is None:
             return cls()
         # A player shows the stored point (x, y) at (ax + cy, bx + dy).
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()

@@ -16,7 +16,7 @@ from darkpy.pipeline.addresses import Address
 from darkpy.pipeline.frame import Frame, Timing
 from darkpy.pipeline.parallel import interruptibly
 from darkpy.pipeline.video.damage import Damage
-from darkpy.pipeline.video.feed import Feed
+from darkpy.pipeline.video.feed import Feed, packets_of
 from darkpy.pipeline.video.pixels import Orientation, ffmpeg_explained, shown
 
 PATIENCE = 20  # seconds of silence after which a stream counts as lost
@@ -57,7 +57,7 @@ def read_video(source: str, every: int) -> Iterator[Frame]:
             cleanup.pop_all()  # the feed's thread may be inside the container, so it does the closing
             cleanup.callback(feed.close)
         number, live = -1, pace == 0
-        for number, picture in enumerate(_pictures(feed or container.demux(), stream, damage)):
+        for number, picture in enumerate(_pictures(feed or packets_of(container), stream, damage)):
             ticks, tick = picture.dts if by_dts else picture.pts, _fraction(stream.time_base or 1 / rate)
             if number == 0 and damage.found and stream.start_time is not None:  # the first frames are lost
                 clock.time_of(stream.start_time * tick)
