@@ -43,11 +43,12 @@ class Commands(FullSummaries):
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        args = concealed(args)
         while args and args[0] in ("-nogpu", "-i"):  # Darknet's GPU flags may come before any command
             args = args[2 if args[0] == "-i" else 1 :]
         if args and args[0].startswith("-"):
             args = verb_first(args)
-        return super().parse_args(ctx, concealed(args))
+        return super().parse_args(ctx, args)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

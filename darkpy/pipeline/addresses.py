@@ -43,7 +43,3 @@ def concealed(arguments: Iterable[str]) -> list[str]:
 
 def is_stream(source: str) -> bool:
     return "://" in source and bool(re.match(r"[A-Za-z][\w+]+://", source))
-
-
-def public_name(source: str) -> str:
-    return source if isinstance(source, Address) else redacted(source)

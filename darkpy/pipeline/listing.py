@@ -5,7 +5,6 @@ import os
 import re
 import stat
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -154,7 +153,7 @@ def _is_plain(entry: os.DirEntry[str]) -> bool:
 def _is_picture(file: str) -> bool:
     """Whether a file starts as an image does, whatever its name."""
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(file) as image:
+        with Image.open(file) as image:
             return image.format not in NOT_DECODED
     except Exception as error:  # Pillow's readers raise many kinds
         return isinstance(error, Image.DecompressionBombError)

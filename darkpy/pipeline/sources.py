@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -34,8 +35,8 @@ def each(sources: Sources) -> Iterable[Picture]:
     """The sources, of which there may be just one. An array of four dimensions is a batch."""
     if isinstance(sources, np.ndarray):
         return sources if sources.ndim == 4 else [sources]
-    alone = isinstance(sources, str | bytes) or hasattr(sources, "read") or not isinstance(sources, Iterable)
-    return [sources] if alone else sources  # type: ignore[list-item, return-value]
+    alone = isinstance(sources, str | bytes | bytearray | memoryview) or hasattr(sources, "read")
+    return [sources] if alone or not isinstance(sources, Iterable) else sources  # type: ignore[list-item, return-value]
 
 
 def files(sources: PathLike | Iterable[PathLike], on_error: OnError = None) -> Iterator[str]:
@@ -65,9 +66,9 @@ def frame_count(names: Sequence[str]) -> int | None:
 
 
 def _pages(name: str) -> int:
-    """Only a file that may be a TIFF is opened. A pipe is not, since it can be read only once."""
+    """Only a file that may be a TIFF is opened."""
     may_be_tiff = ending(name) in ("tif", "tiff") or ending(name) not in IMAGES
-    return page_count(name) if may_be_tiff and os.path.isfile(name) else 1
+    return page_count(name) if may_be_tiff else 1
 
 
 def _frames(sources: Iterable[Picture], every: int, on_error: OnError, bgr: bool) -> Iterator[Frame]:
@@ -93,14 +94,21 @@ def read_named(name: str, picture: Picture, channels: int = 3, page: int = 0) ->
         raise DarkpyError(f"{name}: {str(error).removeprefix('the image: ')}") from error
 
 
-def _held(picture: Picture, bgr: bool) -> bytes | Pixels:
+def _held(picture: Picture, bgr: bool) -> bytes | Image.Image | Pixels:
     """A picture as it is now. Its owner may reuse or close it as soon as the next one is asked for."""
     if isinstance(picture, np.ndarray):
         pixels = read_pixels(picture, 4 if picture.shape[2:] == (4,) else 3, bgr)
         return pixels.copy() if np.may_share_memory(pixels, picture) else pixels
     if isinstance(picture, Image.Image):
-        return read_pixels(picture, 4 if picture.has_transparency_data else 3)
-    if isinstance(content := picture.read() if hasattr(picture, "read") else picture, bytes):
-        return content
+        clear = picture.has_transparency_data  # if so it stays an image: an array's alpha may be padding
+        return Image.fromarray(read_pixels(picture, 4)) if clear else read_pixels(picture)
+    if hasattr(picture, "read"):
+        with suppress(AttributeError, OSError):  # a download or a pipe cannot go back
+            picture.seek(0)  # type: ignore[union-attr]
+        picture = picture.read()
+    if isinstance(picture, bytes | bytearray | memoryview):
+        return bytes(picture)
     kind = type(picture).__name__
-    raise DarkpyError(f"a source must be a path, an address, bytes, a Pillow image or an array, not {kind}")
+    raise DarkpyError(
+        f"must be a path, an address, bytes, a binary file, a Pillow image or an array, not {kind}"
+    )

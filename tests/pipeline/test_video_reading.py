@@ -82,10 +82,10 @@ def test_hdr_gives_ordinary_colours(curve):
 
 
 def test_a_videos_alpha_is_kept_or_lies_over_white():
-    clear = av.VideoFrame.from_ndarray(np.zeros((8, 8, 4), np.uint8), "rgba")
+    clear = av.VideoFrame.from_ndarray(np.full((8, 8, 4), (0, 0, 0, 55), np.uint8), "rgba")
     record("v.mov", [0], [clear], "png", pix_fmt="rgba")
     frame = next(darkpy.frames("v.mov"))
-    assert (frame.read()[0, 0].tolist(), frame.read(4)[0, 0].tolist()) == ([255] * 3, [0] * 4)
+    assert (frame.read()[0, 0].tolist(), frame.read(4)[0, 0].tolist()) == ([200] * 3, [0, 0, 0, 55])
 
 
 def test_colours_that_cannot_be_converted_are_one_error():

@@ -77,7 +77,7 @@ class Damage:
         # Unread bytes at the end count if the video stops early, or if nothing else belongs there.
         if self.end and (self.kind in ("asf", "ogg") or self.reached < self.length - 1.5 * self.step):
             self.at_jump = max(self.at_jump, self.index_start - self.end)
-        if self.found or self.at_jump > 2 * self.usual + LEEWAY.get(self.kind, PADDING):
+        if self.found or self.at_jump > max(2 * self.usual, LEEWAY.get(self.kind, PADDING)):
             raise DarkpyError(f"{name}: the video is damaged, and some frames may be missing")
 
     def _skip_to(self, position: int) -> None:
