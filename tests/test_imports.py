@@ -27,5 +27,11 @@ def test_one_jpeg_loads_only_what_it_uses(tmp_path):
     write_model(tmp_path, DETECTOR)
     Image.new("RGB", (40, 30)).save(tmp_path / "x.jpg")
     modules = imported("detect", "x.jpg", "-m", "m.cfg", "--path=im2row", "--format=json", folder=tmp_path)
-    assert not modules & {*HEAVY, "PIL.ImageDraw", "darkpy.cli.compare"}
+    assert not modules & {
+        *HEAVY,
+        "PIL.ImageDraw",
+        "portalocker",
+        "darkpy.pipeline.writers.journal",
+        "darkpy.cli.compare",
+    }
     assert {name for name in modules if name.endswith("ImagePlugin")} == {"PIL.JpegImagePlugin"}

@@ -50,9 +50,8 @@ class Earlier:
         entries = self.journal.entries
         own = self.files(entry for name, entry in entries.items() if not is_stream(name))
         for file in export.present():
-            if file not in own or (
-                not (resume and file.parent != export.path) and fingerprint(file) != own[file]
-            ):
+            stays = resume and file.parent != export.path  # only the indexes are written again
+            if file not in own or not (stays or fingerprint(file) == own[file]):
                 raise DarkpyError(f"--export would replace a set whose {file} darkpy cannot make again")
 
     def resume(

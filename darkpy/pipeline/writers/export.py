@@ -15,7 +15,7 @@ from darkpy.pipeline.writers.records import as_json, as_utf8
 from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
 
-INDEX = ""  # the source under which the journal lists these files:
+INDEX = ""  # in the journal, the source of the INDEXES
 INDEXES = ("data.yaml", "obj.data", "obj.names", "train.txt", "annotations.json")
 LOSSLESS = (".png", ".bmp", ".tif", ".tiff", ".gif", ".pbm", ".pgm", ".ppm", ".pnm")
 QUALITY = 95

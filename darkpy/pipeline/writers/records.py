@@ -1,6 +1,5 @@
 """The formats of a results file."""
 
-import csv
 import io
 import json
 import re
@@ -129,6 +128,8 @@ def _no_formula(text: str) -> str:
 
 def _csv_row(*cells: object) -> str:
     """One row, without its line end."""
+    import csv
+
     # Some spreadsheets split at semicolons and tabs too. csv quotes each character of its line terminator.
     also_quoted, row = ";\t\r\n", io.StringIO()
     csv.writer(row, lineterminator=also_quoted).writerow(cells)

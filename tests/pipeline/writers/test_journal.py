@@ -203,12 +203,24 @@ def test_a_second_run_is_refused(second):
     assert not Path("r").exists() and not os.listdir("out")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM that a process can catch")
+def test_sigterm_ends_a_run_as_ctrl_c_does():
+    command = [sys.executable, "-m", "darkpy", *DETECT, "-", "--format=coco"]
+    with subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(b"in/1.png\n")
+        start = process.stdout.readline()
+        process.terminate()
+        assert json.loads(start + process.stdout.read()) and process.wait() == 143
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_runs_that_are_killed_at_random_moments_add_up_to_an_unbroken_one(seed):
     for number in range(25):
         photo(f"in/p{number}.jpg", number)
     clip("in/b.mp4", 30)
-    outputs = [["--save=out/drawn", "--labels=out/labels"], ["--crops=out/crops", "--export=out/set"]][seed]
+    outputs = [["--save=out/drawn", "--labels=out/labels"], ["--crops=out/crops", "--export=out/set"]][
+        seed % 2
+    ]
     command = "in", "-o", "out/r.json", "--threads=2", "--resume", *outputs
     Path("out").mkdir()
     run(*command)
