@@ -13,6 +13,7 @@ from darkpy.pipeline.addresses import is_stream
 from darkpy.pipeline.sources import is_video
 
 ENDS = 4096  # a signature lies within this many bytes of one end of its file
+STUB = 128  # an MP4 of fewer bytes has only its opening boxes, with no room for a signature or a frame
 
 
 class Refused(DarkpyError):
@@ -29,8 +30,9 @@ class Signature(bytes):
     def signs(self, name: str | Path) -> bool:
         """Whether a file carries this signature."""
         with suppress(OSError), Path(name).open("rb") as file:
-            if not (start := file.read(ENDS)):
-                return is_video(str(name))  # a killed run can leave its new video empty
+            start = file.read(ENDS)
+            if len(start) < STUB and start[4:8] in (b"", b"ftyp"):
+                return is_video(str(name))  # a run was stopped before its new video had a frame
             file.seek(max(0, file.seek(0, os.SEEK_END) - ENDS))
             return bytes(self) in start + file.read()
         return False

@@ -183,6 +183,17 @@ def test_after_ctrl_c_in_a_video_only_the_rest_is_done(passes, outputs, again):
     assert contents("resumed") == contents("out")
 
 
+@pytest.mark.parametrize("length", [0, 36])
+def test_the_stub_of_a_drawn_video_is_replaced_and_is_no_source(passes, length):
+    clip("in/b.mp4")
+    passes.stop = 5
+    run("in", "--save=in/out", "--threads=1", status=130)
+    os.truncate("in/out/b.mp4", length)
+    run("in", "--save=in/out", "--resume")
+    assert list(Path("in/out").glob("*.mp4")) == [Path("in/out/b.mp4")]
+    assert len(list(darkpy.frames("in/out/b.mp4"))) == 10
+
+
 def test_a_tiffs_pages_are_numbered_in_every_output():
     pages = [Image.fromarray(noise(seed)) for seed in range(2)]
     pages[0].save("scan.tif", save_all=True, append_images=pages[1:])
