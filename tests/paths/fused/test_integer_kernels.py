@@ -49,11 +49,13 @@ def machines():
         targets += [describe(here.triple, "x86-64", ""), describe(here.triple, "nehalem", "+ssse3")]
         targets += [describe(here.triple, "haswell", "+avx2,+ssse3")] * here.has("avx2")
         targets += [describe(here.triple, "skylake-avx512", "+avx512vl,+ssse3")] * here.has("avx512vl")
+        targets += [here._replace(lanes=8)] * here.has("avx512vnni")  # AVX-VNNI's code, in another encoding
     found = {}
     for target in targets:
         for arithmetic in instructions.permitted(target, "int8")[1:]:
             found.setdefault((arithmetic, target.lanes), target)
-    for kind, lanes in (instructions.Vpdpwssd, 16), (instructions.Vpdpbusd, 16), (instructions.Sdot, 4):
+    vnni = instructions.Vpdpwssd, instructions.PairedVpdpwssd, instructions.Vpdpbusd
+    for kind, lanes in *((kind, 16) for kind in vnni), (instructions.Sdot, 4):
         if (kind(), lanes) not in found and not here.arm:
             found[modelled(kind), lanes] = here
     return [(*pair, target) for pair, target in found.items()]
@@ -142,6 +144,18 @@ def test_packed_weights_leave_no_input_room_to_overflow(kind, channels):
         stored = (eights * factors).reshape(-1, len(weights), 4)
     sides = [np.abs(stored)] if arithmetic.signed else [stored.clip(0), -stored.clip(None, 0)]
     assert all(largest_input * side.sum(axis=(0, 2)).max() <= MOST_SUM for side in sides)
+
+
+@pytest.mark.parametrize("channels", [48, 50, 101, 4608])
+def test_pairing_gives_the_very_same_sums(channels):
+    """Its unwanted terms overflow here, and must still cancel. With fewer channels it gives up a bit."""
+    x, weights = np.sign(noise(channels, 2, 7)), np.sign(noise(35, channels, 1, 1, seed=2))
+    x[:, 0], weights[0] = 1, -1
+    plain, paired = (
+        run((modelled(kind), 16, host()), x, weights * (1 + noise(*weights.shape) / 9), window(1))[0]
+        for kind in (instructions.Vpdpwssd, instructions.PairedVpdpwssd)
+    )
+    np.testing.assert_array_equal(plain, paired)
 
 
 KERNELS = [(window(1), Direct, (1, 2, 3, 0)), (window(3), Winograd, ((4, 4), 1, 2, 1))]

@@ -183,9 +183,19 @@ class Vec:
     def __lshift__(self, bits: int) -> Vec:
         return self._binary("shl", bits)
 
+    def __rshift__(self, bits: int) -> Vec:
+        """Zeros come in from the left."""
+        return self._binary("lshr", bits)
+
     def times_plus(self, factor: Vec | float, addend: Vec | float) -> Vec:
         operands = self, self.like(factor), self.like(addend)
         return self.made(self.fn.intrinsic(self.type, f"fmuladd.v{self.lanes}f32", *map(str, operands)))
+
+    def sum(self) -> Vec:
+        """Of the lanes of an integer vector, as a vector of one lane."""
+        name, one = f"vector.reduce.add.v{self.lanes}{self.element}", Vec(self.fn, "", 1, self.element)
+        total = self.fn.pure(self.fn.intrinsic(self.element, name, str(self)))
+        return one.made(f"bitcast {self.element} {total} to {one.type}")
 
     def fenced(self) -> Vec:
         """The same vector, at no cost, but LLVM will not regroup a sum across it."""
@@ -259,7 +269,7 @@ class Ptr:
     def load_ptr(self) -> Ptr:
         return Ptr(self.fn, self.fn.value(f"load ptr, {self}"))
 
-    def prefetch(self, write: bool = False) -> None:
-        """Ask for this line in the second-level cache. Any address is safe."""
-        hints = f"i32 {int(write)}", "i32 2", "i32 1"
+    def prefetch(self, write: bool = False, near: bool = False) -> None:
+        """Ask for this line in the second-level cache, or if `near` in the first. Any address is safe."""
+        hints = f"i32 {int(write)}", f"i32 {2 + near}", "i32 1"
         self.fn.do(self.fn.intrinsic("void", "prefetch.p0", str(self), *hints))

@@ -8,8 +8,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from darkpy.paths.fused.ir.values import Element, Flag, Index, Int, Ptr, Vec, constant
+
+# e^r on [-ln(2) / 2, ln(2) / 2], interpolated at six Chebyshev points and at four. Highest power first.
+EXP_SERIES = (0.00836914849, 0.0419175072, 0.166665053, 0.499988694, 1.00000001, 1.00000008)
+ROUGH_EXP_SERIES = (0.1676701, 0.5050223, 0.9999849, 0.9999246)
 
 
 class Function:
@@ -114,9 +119,10 @@ class Function:
 
     # What activations are made of, beside arithmetic
 
-    def maximum(self, a: Vec, b: Vec | float) -> Vec:
-        if a.element == "i32":
-            return a.made(self.intrinsic(a.type, f"smax.v{a.lanes}i32", str(a), str(a.like(b))))
+    def maximum(self, a: Vec, b: Vec | float, signed: bool = True) -> Vec:
+        if a.element != "float":
+            name = f"{'s' if signed else 'u'}max.v{a.lanes}{a.element}"
+            return a.made(self.intrinsic(a.type, name, str(a), str(a.like(b))))
         return self._choose("ogt", a, a.like(b))
 
     def minimum(self, a: Vec, b: Vec | float) -> Vec:
@@ -129,20 +135,24 @@ class Function:
     def floor(self, x: Vec) -> Vec:
         return x.made(self.intrinsic(x.type, f"floor.v{x.lanes}f32", str(x)))
 
-    def exp(self, x: Vec) -> Vec:
+    def exp(self, x: Vec, series: tuple[float, ...] = EXP_SERIES) -> Vec:
         """e^x = 2^n e^r with |r| <= ln(2) / 2, for x up to 88. The relative error is under 4e-7 near 0."""
         x = self.maximum(x, -87.0)  # below this, 2^n is no normal float
         magic = 1.5 * 2**23 + 127  # adding it rounds to an integer, and leaves 2^n's exponent in the low bits
         rounded = x.times_plus(1 / math.log(2), magic)
         r = (rounded - magic).times_plus(-math.log(2), x)
-        series = r.like(EXP_SERIES[0])
-        for coefficient in EXP_SERIES[1:]:
-            series = series.times_plus(r, coefficient)
-        return series * (rounded.view("i32") << 23).view("float")
+        power = r.like(series[0])
+        for coefficient in series[1:]:
+            power = power.times_plus(r, coefficient)
+        return power * (rounded.view("i32") << 23).view("float")
 
 
-# e^r on [-ln(2) / 2, ln(2) / 2], interpolated at the six Chebyshev points. Highest power first.
-EXP_SERIES = (0.00836914849, 0.0419175072, 0.166665053, 0.499988694, 1.00000001, 1.00000008)
+class Rough:
+    """The same functions for activations, but with a quicker exp whose relative error is 1e-4."""
+
+    def __init__(self, fn: Function) -> None:
+        self.maximum, self.minimum, self.floor = fn.maximum, fn.minimum, fn.floor
+        self.exp = partial(fn.exp, series=ROUGH_EXP_SERIES)
 
 
 class Sum:

@@ -17,6 +17,7 @@ from darkpy.paths.fused.ir.values import Flag, Index, Int, Ptr, unequal
 from darkpy.paths.fused.ir.vector import Function
 
 LINE = 16  # floats in a cache line
+NEAR = 9 << 10  # floats that the first-level cache can take, more or less
 FAR = 1 << 20  # floats in a tensor that is too large to be in a core's own cache
 MOST_EXTRAS = 4
 GRAIN_CYCLES = 30_000  # handing less work than this to another core costs more than it saves
@@ -80,7 +81,7 @@ class Call(NamedTuple):
     out: Ptr
     extras: list[Ptr]
 
-    def starts_anew(self, together: int) -> Flag | bool:
+    def starts_anew(self, together: Index) -> Flag | bool:
         """Units that come in sets of `together` share what lies in the scratch. Is this a new set?"""
         return unequal((self.previous + together) // together, self.unit // together + 1)
 

@@ -92,5 +92,5 @@ class Chain(Wrapper):
                 if any(border.sides):
                     border.emit(own._replace(unit=y + border.sides[0]))
                 with fn.when(y > -1), fn.when(y < stage.out.shape.height):
-                    stage.emit(own._replace(unit=y, scratch=call.scratch + self._shared_room))
+                    stage.emit(own._replace(unit=y, previous=-1, scratch=call.scratch + self._shared_room))
         last.emit(last_call)

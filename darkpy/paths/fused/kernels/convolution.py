@@ -13,6 +13,7 @@ from darkpy.graph.activations import ACTIVATIONS
 from darkpy.graph.folding import affine, conv_arrays
 from darkpy.paths.engine import Precision
 from darkpy.paths.fused.ir.values import Index, Ptr, Vec
+from darkpy.paths.fused.ir.vector import Rough
 from darkpy.paths.fused.kernels.arithmetic.floats import FLOAT32, Arithmetic
 from darkpy.paths.fused.kernels.base import LINE, Call, Kernel, Layout, ceil_div, round_up
 
@@ -133,9 +134,10 @@ class Convolution(Kernel):
     def write(self, call: Call, sums: list[Vec], y: Index, x: Index, channel: Index) -> None:
         """Finish and store one output vector, from the sums of its cells."""
         fn, finish = sums[0].fn, self.finish
+        maths = Rough(fn) if self.precision == "int8" else fn
         if finish.activation in RISING:
             sums = [reduce(fn.maximum, sums)]
-        value = reduce(fn.maximum, [ACTIVATIONS[finish.activation](fn, total) for total in sums])
+        value = reduce(fn.maximum, [ACTIVATIONS[finish.activation](maths, total) for total in sums])
         if finish.residual:
             value += finish.residual.at(call.extras[0], y, x, channel).load(self.lanes)
         self.out.at(call.out, y, x, channel).store(ACTIVATIONS[finish.then](fn, value))

@@ -89,7 +89,7 @@ class Direct(Convolution):
 
     def units_for(self, threads: int) -> int:
         """With few rows for each thread, a unit is only some of a row's panels."""
-        return self.units * (min(self.panels, ceil_div(4 * threads, self.units)) if self.by_rows else 1)
+        return self.units * (min(self.panels, ceil_div(8 * threads, self.units)) if self.by_rows else 1)
 
     def pack_panel(self, taps: Array, first: int, out: Array) -> None:
         blocks, channels = np.zeros((len(taps), self.depth, self.panel), np.float32), taps.shape[1]
@@ -102,7 +102,8 @@ class Direct(Convolution):
     def emit(self, call: Call) -> None:
         fn, height = call.fn, self.out.shape.height
         if self.by_rows:
-            self.round_windows(call, call.unit // (call.units // height), 1)
+            with fn.when(call.starts_anew(parts := call.units // height)):
+                self.round_windows(call, call.unit // parts, 1)
             self.part_of_row(call)
             return
         each = self.band * self.panels  # units in a band

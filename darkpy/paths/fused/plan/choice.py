@@ -84,7 +84,7 @@ def options(task: Task, groups: int, terms: Terms, costs: Costs) -> Iterator[Opt
 def _register_tiles(vectors: int, arithmetic: Arithmetic, target: Target) -> Iterator[tuple[int, int]]:
     """Widths in vectors, each with the most rows that leave registers for the operands."""
     for width in range(1, min(vectors, target.registers // 5) + 1):
-        yield width, min(14, (target.registers - width - arithmetic.spare) // width)
+        yield width, min(14, (target.registers - arithmetic.spare) // width - arithmetic.weight_rows)
 
 
 def _direct(task: Task, groups: int, arithmetic: Arithmetic, terms: Terms, costs: Costs) -> Iterator[Option]:

@@ -7,7 +7,7 @@ constants to timings of randomly tiled layers.
 from typing import NamedTuple
 
 from darkpy.paths.fused.kernels.arithmetic.floats import Arithmetic
-from darkpy.paths.fused.kernels.arithmetic.instructions import Pmaddubsw, Pmaddwd
+from darkpy.paths.fused.kernels.arithmetic.instructions import PairedVpdpwssd, Pmaddubsw, Pmaddwd
 from darkpy.paths.fused.target import Target
 
 # Every plan is made for this many, so that any number of threads runs the same code and gets the same bits.
@@ -27,25 +27,28 @@ class Costs(NamedTuple):
     transform_weight: float  # for each vector of weights that the lean kernel makes
     pmaddwd: float  # for a vector of products; every other instruction takes half a cycle
     pmaddubsw: float
+    paired: float
     rescale: float  # for each integer sum that becomes a float again
     round_vector: float  # for each vector of inputs that is rounded
     round_row: float  # for each row's scale
+    pair_row: float  # more for each row, if it is paired
     holding: float = 0.0  # chosen, not fitted: what a large model would pay for a line less of weights
 
     def tile(self, arithmetic: Arithmetic, rows: int, vectors: int, depth: int, full: float = 0.0) -> float:
         """One register tile, `depth` words deep. Its weights fill this share of the second-level cache."""
-        slower: dict[type, float] = {Pmaddwd: self.pmaddwd, Pmaddubsw: self.pmaddubsw}
-        each = slower.get(type(arithmetic), 0.5)
+        others = {Pmaddwd: self.pmaddwd, Pmaddubsw: self.pmaddubsw, PairedVpdpwssd: self.paired}
+        each = next((cost for kind, cost in others.items() if isinstance(arithmetic, kind)), 0.5)
         loads = self.row * rows + self.vector * vectors * (1 + self.strain * min(2, full))
         leaving = self.result + self.rescale * (arithmetic.per_word > 1)
         return depth * (max(rows * vectors * each, self.latency) + loads) + leaving * rows * vectors
 
     def rounding(self, arithmetic: Arithmetic, vectors: int) -> float:
         """One row of so many vectors of floats."""
-        return (self.round_row + self.round_vector * vectors) * (arithmetic.per_word > 1)
+        row = self.round_row + self.pair_row * isinstance(arithmetic, PairedVpdpwssd)
+        return (row + self.round_vector * vectors) * (arithmetic.per_word > 1)
 
 
-# Fitted on AMD's Zen 3.
+# Fitted on AMD's Zen 3, which has no VNNI, so the two costs of pairing are those below.
 NARROW = Costs(
     latency=4.4,
     row=0.42,
@@ -59,12 +62,14 @@ NARROW = Costs(
     transform_weight=2.9,
     pmaddwd=0.62,
     pmaddubsw=0.91,
+    paired=0.4,
     rescale=4.0,
     round_vector=4.1,
     round_row=3.6,
+    pair_row=1.9,
     holding=55.0,
 )
-# Fitted on Zen 5, in floats. The last five are estimates from counting instructions.
+# Fitted on Zen 5 for floats, and on Zen 4 for VNNI. The two pmadd costs are from counting instructions.
 WIDE = Costs(
     latency=4.5,
     row=0.07,
@@ -78,9 +83,11 @@ WIDE = Costs(
     transform_weight=1.5,
     pmaddwd=0.73,
     pmaddubsw=0.85,
-    rescale=2.0,
-    round_vector=2.5,
-    round_row=6.0,
+    paired=0.4,
+    rescale=1.6,
+    round_vector=3.2,
+    round_row=0.5,
+    pair_row=1.9,
 )
 
 

@@ -75,13 +75,14 @@ def place(operations: list[Operation], target: Target) -> dict[Layer, View]:
                 if start % target.lanes == 0 and source not in within and not isinstance(source, Input):
                     within[source] = layer, start
 
+    parted = {home for layer, (home, _) in within.items() if layer.shape != home.shape}
     views: dict[Layer, View] = {}
     for operation in operations:
         way = [operation.result]
         while way[-1] not in views and way[-1] in within:
             way.append(within[way[-1]][0])
         if (root := way.pop()) not in views:
-            views[root] = Buffer(root.shape, pixel_words(root.shape.channels, target)).whole
+            views[root] = Buffer(root.shape, pixel_words(root.shape.channels, target, root in parted)).whole
         for layer in reversed(way):
             home, start = within[layer]
             views[layer] = views[home].part(start, start + layer.shape.channels)
@@ -92,9 +93,10 @@ def place(operations: list[Operation], target: Target) -> dict[Layer, View]:
     return views
 
 
-def pixel_words(channels: int, target: Target) -> int:
+def pixel_words(channels: int, target: Target, parted: bool = False) -> int:
+    """Multiples of 1 KiB collide in the cache. If a step uses only part of each pixel, so do smaller ones."""
     floats = round_up(channels, target.lanes_for(channels))
-    return floats + LINE if floats % 256 == 0 else floats  # multiples of 1 KiB collide in the cache
+    return floats + LINE if floats % (128 if parted else 256) == 0 else floats
 
 
 def allot(uses: Sequence[Sequence[Buffer]]) -> tuple[dict[Buffer, int], int]:

@@ -24,13 +24,14 @@ class Ahead(NamedTuple):
 
     start: Ptr
     pace: int  # words for each row
+    near: bool = False  # whether it is little enough for the first-level cache
 
     def after(self, rows: Index) -> "Ahead":
-        return Ahead(self.start + rows * self.pace, self.pace)
+        return self._replace(start=self.start + rows * self.pace)
 
     def prefetch(self, rows: int) -> None:
         for line in range(0, rows * self.pace, LINE):
-            (self.start + line).prefetch()
+            (self.start + line).prefetch(near=self.near)
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ class Arithmetic:
     precision: ClassVar[Precision] = "float32"
     element: ClassVar[Element] = "float"  # of a sum
     per_word: ClassVar[int] = 1  # values
-    spare: ClassVar[int] = 1  # registers that it needs beside the sums and one row of weights
+    weight_rows: ClassVar[int] = 1  # in registers at a time
+    spare: ClassVar[int] = 1  # registers that it needs beside the sums and the weights
     sums_in_memory: ClassVar[bool] = False
 
     def words(self, channels: int) -> int:
@@ -73,8 +75,12 @@ class Arithmetic:
         for k in matrix.fn.loop(depth, unroll=isinstance(depth, int) and depth <= 4):
             if ahead:
                 ahead.after(k).prefetch(1)
-            for total, inputs, weights in self.operands(sums, rows, matrix, k):
-                total.set(self.add_products(total.get(), inputs, weights))
+            self.add_plainly(sums, rows, matrix, k)
+
+    def add_plainly(self, sums: list[list[Sum]], rows: list[Ptr], matrix: Ptr, k: Index) -> None:
+        """Add the products at depth k."""
+        for total, inputs, weights in self.operands(sums, rows, matrix, k):
+            total.set(self.add_products(total.get(), inputs, weights))
 
     def operands(
         self, sums: list[list[Sum]], rows: list[Ptr], matrix: Ptr, k: Index

@@ -9,6 +9,7 @@ from darkpy.paths.fused.ir.values import Index, Ptr, Vec, known
 from darkpy.paths.fused.ir.vector import Sum
 from darkpy.paths.fused.kernels.arithmetic.floats import FLOAT32, Ahead, Arithmetic
 from darkpy.paths.fused.kernels.arithmetic.integers import MOST_SUM, TINY, Integers
+from darkpy.paths.fused.kernels.arithmetic.paired import Paired
 from darkpy.paths.fused.kernels.base import ceil_div
 from darkpy.paths.fused.target import Target
 
@@ -37,6 +38,10 @@ class Vpdpwssd(Integers):
 
     def add_products(self, total: Vec, inputs: Vec, weights: Vec) -> Vec:
         return _call(total, f"x86.avx512.vpdpwssd.{32 * total.lanes}", total, inputs, weights)
+
+
+class PairedVpdpwssd(Paired, Vpdpwssd):
+    """The same instruction, with AMD's adders taking a third of its work."""
 
 
 class Vpdpbusd(Integers):
@@ -129,7 +134,8 @@ def permitted(target: Target, precision: Precision) -> list[Arithmetic]:
     if target.arm:  # its int16 is no faster than its float32
         integers = [Sdot()] if target.has("dotprod") else []
     elif target.has("avx512vnni") or (target.has("avxvnni") and target.lanes < 16):
-        integers = [Vpdpwssd(), Vpdpbusd()]
+        amd = target.has("sse4a")  # nobody else has these instructions
+        integers = [Vpdpwssd(), *[PairedVpdpwssd()] * amd, Vpdpbusd()]
     else:
         integers = [Pmaddwd(), Pmaddubsw()] if target.has("ssse3") else [Pmaddwd()]
     allowed = PRECISIONS[: PRECISIONS.index(precision) + 1]

@@ -29,10 +29,16 @@ TINY = 1e-30  # stands in for a range of nothing, so that dividing by a range al
 class Integers(Arithmetic):
     element = "i32"
     signed: ClassVar[bool] = True  # whether the instruction takes stored inputs as signed; weights always are
+    headroom: ClassVar[int] = 0  # bits that stored values leave unused
 
     @property
     def bits(self) -> int:
         return 32 // self.per_word
+
+    @property
+    def largest(self) -> int:
+        """The magnitude of a stored value, at most."""
+        return (1 << self.bits - 1 - self.headroom) - 1
 
     @property
     def has_zero(self) -> bool:
@@ -44,7 +50,7 @@ class Integers(Arithmetic):
 
         In a deep int16 sum, inputs and weights must share 31 bits. This gives both about the same error.
         """
-        return min(2 ** (self.bits - 1) - 1, math.isqrt(5 * MOST_SUM // (depth * self.per_word)))
+        return min(self.largest, math.isqrt(5 * MOST_SUM // (depth * self.per_word)))
 
     def words(self, channels: int) -> int:
         return ceil_div(channels, self.per_word)
@@ -80,7 +86,7 @@ class Integers(Arithmetic):
     def round_weights(self, planes: Array, out: NDArray[np.int32]) -> tuple[Array, Array]:
         """Round (per word, depth, filters) weights into rows of words. Gives each filter's scale and sum."""
         depth, largest = planes.shape[1], np.maximum(planes.max(axis=(0, 1)), -planes.min(axis=(0, 1)))
-        scales = np.maximum(largest, TINY) / (2 ** (self.bits - 1) - 1)
+        scales = np.maximum(largest, TINY) / self.largest
         if self.bits == 16:
             # Rounding may add half to each magnitude, and summing them in float32 may be off by a little.
             budget = 0.99 * MOST_SUM / self.reach(depth) - depth
@@ -95,6 +101,9 @@ class Integers(Arithmetic):
         """Put whole numbers, one from each plane, side by side in words."""
         for i, plane in enumerate(planes):
             out.view(f"<i{self.bits // 8}")[..., i :: self.per_word] = plane
+
+    def complete(self, row: Ptr, depth: int, most_lanes: int) -> None:
+        """Add to a rounded row whatever else a tile needs to know of it."""
 
     def multiply(
         self, starts: list[Vec], rows: list[Ptr], matrix: Ptr, depth: Index, ahead: Ahead | None

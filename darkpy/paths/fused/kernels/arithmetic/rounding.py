@@ -10,11 +10,12 @@ from functools import reduce
 from operator import or_
 
 from darkpy.paths.fused.ir.values import Index, Ptr, Vec, least
-from darkpy.paths.fused.ir.vector import Sum
+from darkpy.paths.fused.ir.vector import Function, Sum
 from darkpy.paths.fused.kernels.arithmetic.integers import TINY, Integers
 from darkpy.paths.fused.kernels.base import ceil_div, power_below, round_up
 
 SIGN = -(2**31)  # a float's sign bit
+TOP = -(2**16)  # its top half: the sign, the exponent and seven more bits
 WHOLE = 2.0**23  # adding it rounds a float that is not negative, and leaves that integer in the low bits
 GROUP_FLOATS = 4096  # a group's rows are read twice, so they should stay in the first-level cache
 
@@ -44,48 +45,52 @@ class Rounding:
 
     @property
     def scratch(self) -> int:
-        """Two vectors of extremes for each row of a group, and then four floats for each."""
-        return self.group * (2 * self.lanes + 4)
+        """A vector of extremes for each row of a group, and then four floats for each."""
+        return self.group * (self.lanes + 4)
 
     def emit(self, count: int, source: Pixels, out: Callable[[Index], Ptr], scratch: Ptr) -> None:
         fn, lanes = scratch.fn, self.lanes
-        extremes = [scratch + side * self.group * lanes for side in range(1 + self.arithmetic.has_zero)]
-        numbers = [scratch + (2 * lanes + i) * self.group for i in range(4)]
+        numbers = [scratch + (lanes + i) * self.group for i in range(4)]
         for first in (group * self.group for group in fn.long_loop(ceil_div(count, self.group))):
             rows = least(self.group, count - first)
             for i in fn.loop(rows):
-                for cells, extreme in zip(extremes, self.extremes(source, first + i, scratch), strict=True):
-                    (cells + i * lanes).store(extreme)
+                (scratch + i * lanes).store(self.extremes(source, first + i, fn))
             for i in (vector * lanes for vector in fn.long_loop((rows + lanes - 1) // lanes)):
-                sides = [[(at + (i + j) * lanes).load(lanes, "i32") for j in range(lanes)] for at in extremes]
-                for cells, value in zip(numbers, self.scales(*map(largest_of_each, sides)), strict=True):
+                extremes = largest_of_each(
+                    [(scratch + (i + j) * lanes).load(lanes, "i32") for j in range(lanes)]
+                )
+                for cells, value in zip(numbers, self.scales(extremes), strict=True):
                     (cells + i).store(value)
             for i in fn.loop(rows):
                 self.round_row(source, first + i, out(first + i), *(cells + i for cells in numbers))
+            for i in fn.loop(rows):
+                self.arithmetic.complete(out(first + i), self.depth, self.most_lanes)
 
-    def extremes(self, source: Pixels, row: Index, scratch: Ptr) -> list[Vec]:
-        """In each lane, how far the row goes above and below zero or, if the range has no zero, just how far.
+    def extremes(self, source: Pixels, row: Index, fn: Function) -> Vec:
+        """In each word, how far a lane of the row goes above zero and below it: two top halves of floats.
 
-        Floats that are not negative compare as their bits do. As bits, a NaN is larger than any number, so it
-        becomes the row's scale and spoils every sum that it should.
+        Floats that are not negative compare as their bits do, and as unsigned bits the most negative one is
+        the largest. A NaN is beyond every number, so it becomes the row's scale and spoils what it should.
         """
-        fn, lanes, has_zero = scratch.fn, self.lanes, self.arithmetic.has_zero
-        extremes = [Sum(fn.constant(0, lanes, "i32")) for _ in range(1 + has_zero)]
+        lanes = self.lanes
+        above, below = Sum(fn.constant(0, lanes, "i32")), Sum(fn.constant(SIGN, lanes, "i32"))
         for pixel, _ in source(row):
             for start in _vectors(pixel, self.channels, lanes, 8):
                 bits = (pixel + start).load(lanes, "i32")
-                sides = [bits, bits ^ SIGN] if has_zero else [bits & ~SIGN]
-                for extreme, side in zip(extremes, sides, strict=True):
-                    extreme.set(fn.maximum(extreme.get(), side))
-        return [extreme.get() for extreme in extremes]
+                above.set(fn.maximum(above.get(), bits))
+                below.set(fn.maximum(below.get(), bits, signed=False))
+        return above.get() & TOP | below.get() >> 16
 
-    def scales(self, above: Vec, below: Vec | None = None) -> tuple[Vec, Vec, Vec, Vec]:
+    def scales(self, extremes: Vec) -> tuple[Vec, Vec, Vec, Vec]:
         """For a vector of rows: the factor and the addend that round them, and their scales and zeros."""
         reach, middle = self.arithmetic.reach(self.depth), 2 ** (self.arithmetic.bits - 1)
-        radius = above.fn.maximum(above * 0.5 + below * 0.5 if below else above, TINY)
+        fn, has_zero = extremes.fn, self.arithmetic.has_zero
+        up, down = extremes | ~TOP, (extremes << 16 | ~TOP) & ~SIGN  # filling with ones rounds outwards
+        above, below, further = (side.view("float") for side in (up, down, fn.maximum(up, down)))
+        radius = fn.maximum(above * 0.5 + below * 0.5 if has_zero else further, TINY)
         factor = reach / radius
         # The zero is a whole number, rounded up so that the lowest input is not stored as less than 0.
-        addend = below.times_plus(factor, 0.5) + WHOLE if below else above.like(WHOLE + middle)
+        addend = below.times_plus(factor, 0.5) + WHOLE if has_zero else above.like(WHOLE + middle)
         return factor, addend, radius * (1 / reach), addend - (WHOLE + middle * self.arithmetic.signed)
 
     def round_row(self, source: Pixels, row: Index, out: Ptr, *numbers: Ptr) -> None:
@@ -113,11 +118,12 @@ def _vectors(pixel: Ptr, length: int, lanes: int, unroll: int) -> Iterable[Index
 
 
 def largest_of_each(vectors: list[Vec]) -> Vec:
-    """Lane i is the largest lane of vector i, as a float. Each round merges the vectors in pairs."""
+    """Word i has the largest top and bottom halves in vector i. Each round merges the vectors in pairs."""
     lanes, fn = len(vectors), vectors[0].fn
     for step in (1 << i for i in range(lanes.bit_length() - 1)):
         # Lanes with this bit clear take the first vector's pair, and those with it set take the second's.
         own = [lane + lanes * bool(lane & step) for lane in range(lanes)]
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors = [fn.maximum(a.pick(own, b), a.pick([lane ^ step for lane in own], b)) for a, b in pairs]
-    return vectors[0].view("float")
+        sides = ((a.pick(own, b), a.pick([lane ^ step for lane in own], b)) for a, b in pairs)
+        vectors = [fn.maximum(a.view("i16"), b.view("i16"), signed=False).view("i32") for a, b in sides]
+    return vectors[0]

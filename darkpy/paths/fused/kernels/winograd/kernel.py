@@ -12,7 +12,7 @@ import numpy as np
 from darkpy.graph import Array, Shape
 from darkpy.paths.fused.ir.values import Index, Ptr, Vec, greatest, least
 from darkpy.paths.fused.kernels.arithmetic.floats import Ahead
-from darkpy.paths.fused.kernels.base import FAR, LINE, Call, Layout, ceil_div
+from darkpy.paths.fused.kernels.base import FAR, LINE, NEAR, Call, Layout, ceil_div
 from darkpy.paths.fused.kernels.winograd.cook_toom import weight_transform
 from darkpy.paths.fused.kernels.winograd.tiling import Tiling
 from darkpy.paths.fused.kernels.winograd.transform import gather, spread
@@ -101,7 +101,9 @@ class Winograd(Tiling):
         for layout, origin in zip((self.out, self.finish.residual), (call.out, *call.extras), strict=False):
             if layout:
                 fetch(layout, origin + panel * self.panel, start, self.patch, position, self.positions)
-        if self.source.shape.size > FAR:  # the next block's inputs, from the first row that this one lacks
+        if (
+            self.source.shape.size > FAR // 4
+        ):  # the next block's inputs, from the first row that this one lacks
             patch = Shape(self.source.shape.channels, *(side * self.window.stride[0] for side in self.tile))
             part = panel * self.positions + position
             fetch(self.source, call.source + self.source.row, end, patch, part, self.panels * self.positions)
@@ -114,8 +116,9 @@ class Winograd(Tiling):
             index = least(i, len(down.g) - 1) * len(across.g) + least(j, len(across.g) - 1)
             self.fetch_ahead(call, position)
             matrix = weights + index * self.matrix
+            following = Ahead(matrix + self.matrix, pace, near=self.matrix <= NEAR)
             for stack in fn.loop(stacks):
-                ahead = Ahead(matrix + self.matrix, pace).after(stack * (self.matrix // self.panel))
+                ahead = following.after(stack * (self.matrix // self.panel))
                 sums = self.multiply_stack(scratch, 0, position, stack, matrix, depth, ahead)
                 for cell, total in sums:
                     cell.store(total)
