@@ -128,7 +128,7 @@ class Model:
             kept = suppress(xyxy, scores, rivals, nms, self.graph.heads[-1].nms_exponent)
             return xyxy[kept], scores[kept], ids[kept]
 
-        pixels = read_pixels(image, self.graph.input.channels, bgr)
+        pixels = read_pixels(image, self.graph.input.channels, bgr, view=True)
         size = pixels.shape[1], pixels.shape[0]
         xyxy, scores, ids = tiles.search(pixels, self.size, find, agnostic_nms) if tile else find(pixels)
         xyxy = (xyxy.clip(0, 1) if clip else xyxy) * np.array(size * 2, np.float32)
@@ -140,7 +140,7 @@ class Model:
         """The `top` likeliest classes of the middle of a picture or, with `letterbox`, of all of it."""
         self.graph.require("classifier", instead="detect")
         top = count("top", top)
-        pixels = read_pixels(image, self.graph.input.channels, bgr)
+        pixels = read_pixels(image, self.graph.input.channels, bgr, view=True)
         tensors, _ = self._run(pixels, letterbox)
         scores = tensors[0].ravel()
         refuse_overflow(scores)

@@ -22,8 +22,9 @@ def keep_freed_memory() -> None:
 
     By default it returns them to the system, so each pass and each decoded picture pays for new page faults.
     """
-    _call_linux("mallopt", M_MMAP_THRESHOLD, 32 << 20)  # smaller blocks come from the heap
-    _call_linux("mallopt", M_TRIM_THRESHOLD, 64 << 20)  # the heap shrinks only when this much of it is free
+    for size in 32 << 20, 64 << 20:  # the second holds a phone's photo, but older versions refuse it
+        _call_linux("mallopt", M_MMAP_THRESHOLD, size)  # smaller blocks come from the heap
+    _call_linux("mallopt", M_TRIM_THRESHOLD, 96 << 20)  # the heap shrinks only when this much of it is free
 
 
 def disable_huge_pages() -> None:

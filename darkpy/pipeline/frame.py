@@ -11,8 +11,11 @@ if TYPE_CHECKING:
 
 
 class Reader(Protocol):
-    def __call__(self, channels: int = 3, /) -> Pixels:
-        """Decode the upright (H, W, channels) pixels, on whichever thread calls: grey, RGB or RGBA."""
+    def __call__(self, channels: int = 3, /, *, view: bool = False) -> Pixels:
+        """Decode the upright (H, W, channels) pixels, on whichever thread calls: grey, RGB or RGBA.
+
+        With `view`, they need not be contiguous.
+        """
 
 
 class Timing(NamedTuple):

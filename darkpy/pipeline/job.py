@@ -37,7 +37,7 @@ class Job(Generic[Answer]):
         self.channels = 4 if channels == 4 else 3  # a model makes its own grey of RGB
 
     def __call__(self, frame: Frame) -> Outcome[Answer]:
-        pixels = frame.read(self.channels)
+        pixels = frame.read(self.channels, view=not self.renders)
         with prefixed(frame.name):
             found = self.predict(pixels)
             if self.renders and self.channels == 4:

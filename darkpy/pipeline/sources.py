@@ -86,10 +86,10 @@ def _frames(sources: Iterable[Picture], every: int, on_error: OnError, bgr: bool
                 yield Frame(name, read, page if pages > 1 else None)
 
 
-def read_named(name: str, picture: Picture, channels: int = 3, page: int = 0) -> Pixels:
+def read_named(name: str, picture: Picture, channels: int = 3, page: int = 0, view: bool = False) -> Pixels:
     """The pixels of a picture in memory, with errors that say which one it is."""
     try:
-        return read_pixels(picture, channels, page=page)
+        return read_pixels(picture, channels, page=page, view=view)
     except DarkpyError as error:
         raise DarkpyError(f"{name}: {str(error).removeprefix('the image: ')}") from error
 

@@ -13,7 +13,7 @@ from darkpy import limits
 from darkpy.errors import DarkpyError, explained, needs, prefixed
 from darkpy.system import PathLike
 from darkpy.vision import deep
-from darkpy.vision.pixels import MODES, from_array, from_image, upright
+from darkpy.vision.pixels import MODES, from_array, from_image, packed, upright
 from darkpy.vision.resize import Pixels
 
 Encoded = PathLike | bytes | bytearray | memoryview | IO[bytes]
@@ -23,11 +23,19 @@ TIFF = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"  # how such files start
 HEIF = b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"  # its brands
 
 
-def read_pixels(picture: Picture, channels: int = 3, bgr: bool = False, page: int = 0) -> Pixels:
-    """A picture's contiguous (H, W, channels) grey, RGB or RGBA pixels.
+def read_pixels(
+    picture: Picture, channels: int = 3, bgr: bool = False, page: int = 0, *, view: bool = False
+) -> Pixels:
+    """A picture's (H, W, channels) grey, RGB or RGBA pixels.
 
-    `bgr` describes an array. `page` is the page of a TIFF, from 0.
+    `bgr` describes an array. `page` is the page of a TIFF, from 0. The pixels are contiguous unless a `view`
+    will do, which saves a copy: a network samples few of a large picture's pixels, and takes any strides.
     """
+    pixels = _read(picture, channels, bgr, page, view)
+    return pixels if view else packed(pixels)
+
+
+def _read(picture: Picture, channels: int, bgr: bool, page: int, view: bool) -> Pixels:
     if channels not in MODES:
         raise DarkpyError(f"the network takes {channels} channels and a picture gives 1, 3 or 4; use forward")
     if isinstance(picture, np.ndarray):
@@ -45,7 +53,7 @@ def read_pixels(picture: Picture, channels: int = 3, bgr: bool = False, page: in
                     return _pixels(image, channels)
                 from darkpy.vision.jpeg import read_jpeg
 
-                return read_jpeg(image, channels, _orientation(image))
+                return read_jpeg(image, channels, _orientation(image), view)
         except Image.DecompressionBombError as error:
             raise DarkpyError(f"too large for Pillow (see PIL.Image.MAX_IMAGE_PIXELS): {error}") from error
         except Exception as error:  # Pillow's decoders raise many kinds, among them OSError with no errno
@@ -104,8 +112,7 @@ def _identify(file: IO[bytes]) -> Any:
     if not (start := file.read(32)):
         raise DarkpyError("the file is empty")
     file.seek(0)
-    # The two usual formats go straight to their readers. Image.open would first import five plugins, and its
-    # default limit on pixels would refuse the photos of a 200-megapixel camera.
+    # The two usual formats go straight to their readers. Image.open would first import five plugins.
     if start.startswith(b"\xff\xd8\xff"):
         from PIL.JpegImagePlugin import JpegImageFile
 

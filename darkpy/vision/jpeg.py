@@ -14,8 +14,8 @@ FILLER = 128  # the grey that the decoder paints where an end marker comes too s
 READ_AHEAD = 16  # the decoder wants to see up to 8 bytes past the last one that it uses
 
 
-def read_jpeg(header: JpegImageFile, channels: int, orientation: int) -> Pixels:
-    """The pixels of a JPEG that has just been opened."""
+def read_jpeg(header: JpegImageFile, channels: int, orientation: int, view: bool) -> Pixels:
+    """The pixels of a JPEG that has just been opened. With `view`, they are left where the decoder put them."""
     assert header.fp
     position = header.fp.tell()
     header.fp.seek(0)
@@ -31,6 +31,8 @@ def read_jpeg(header: JpegImageFile, channels: int, orientation: int) -> Pixels:
         samples, image = _decode_unended(header, data[: used + READ_AHEAD], first_scan)
 
     if header.mode == "RGB" and channels == 3:
+        if view:
+            return upright(samples[..., :3], orientation)
         return from_words(upright(samples.view(np.uint32)[..., 0], orientation))
     return from_image(image, channels, orientation)
 

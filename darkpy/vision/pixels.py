@@ -1,4 +1,4 @@
-"""Decoded 8-bit samples to the pixels that a network takes: upright, contiguous, with its channels."""
+"""Decoded 8-bit samples to the pixels that a network takes: upright, with its channels."""
 
 from collections.abc import Iterator
 from typing import Any, TypeVar
@@ -41,14 +41,21 @@ def from_image(image: Image.Image, channels: int, orientation: int = 1) -> Pixel
         elif band.mode not in ("L", "RGB"):
             band = band.convert("RGB")
         pixels[rows] = np.atleast_3d(np.asarray(band.convert(MODES[channels])))
-    return np.ascontiguousarray(upright(pixels, orientation))
+    return upright(pixels, orientation)
 
 
 def from_array(samples: Pixels, channels: int) -> Pixels:
     """The pixels of (H, W, C) grey, RGB or RGBA samples."""
     if samples.shape[2] == channels:
-        return np.ascontiguousarray(samples)
+        return samples
     return from_image(Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples), channels)
+
+
+def packed(pixels: Pixels) -> Pixels:
+    """Contiguous pixels, from any view of some."""
+    if pixels.flags.c_contiguous or pixels.strides[2] != 1:
+        return np.ascontiguousarray(pixels)
+    return pixels.view(f"V{pixels.shape[2]}").copy().view(np.uint8)  # whole pixels are copied much faster
 
 
 def from_words(words: NDArray[np.uint32]) -> Pixels:

@@ -106,7 +106,7 @@ def to_tensor(pixels: Pixels, placement: Placement) -> Array:
         mixed: Array = blend(left.astype(np.float32, order="C"), right.astype(np.float32, order="C"), x.mix)
         return mixed
 
-    above, below = (across(pixels.take(y.cells + i, axis=0, mode="clip")) for i in (0, 1))
+    above, below = (across(pixels[np.minimum(y.cells + i, len(pixels) - 1)]) for i in (0, 1))
     tensor = np.full((pixels.shape[2], *placement.canvas[::-1]), MARGIN, np.float32)
     tensor[:, y.start :, x.start :][:, : len(y.mix), : len(x.mix)] = blend(above, below, y.mix[:, None]) / 255
     return tensor

@@ -61,9 +61,9 @@ def mend(image: TiffImageFile) -> None:
         raise DarkpyError("Pillow misreads this kind of TIFF: signed bytes, or grey and alpha in two planes")
     if not image.use_load_libtiff:
         straight = image.mode in ("RGB", "RGBA") and 1 not in found.get(tags.EXTRASAMPLES, ())
-        if planar and bits == 16 and straight:  # Pillow takes each plane to be 8 bits deep
+        if planar and bits == 16 and straight:  # before 13.1, Pillow takes each plane to be 8 bits deep
             depth = ";16L" if found.prefix == b"II" else ";16B"
-            image.tile = [with_layout(tile, layout_of(tile) + depth) for tile in image.tile]
+            image.tile = [with_layout(tile, layout_of(tile)[0] + depth) for tile in image.tile]
         elif planar or found.get(tags.PHOTOMETRIC_INTERPRETATION) == YCBCR:
             found[tags.COMPRESSION] = PACKBITS  # any compression brings in libtiff, which reads the true tag
             image._setup()

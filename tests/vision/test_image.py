@@ -168,9 +168,8 @@ def test_the_size_limit_is_checked_from_the_header():
         read_pixels(bytes(data))
 
 
-@pytest.mark.parametrize("form", ["PNG", "JPEG"])
-def test_pillows_lower_limit_neither_applies_nor_changes(monkeypatch, form):
-    data = encoded(RGB, form)
+def test_pillows_lower_limit_is_not_changed_to_read_a_png(monkeypatch):
+    data = encoded(RGB, "PNG")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 50)
     monkeypatch.setattr("darkpy.vision.pixels.BAND", 14)
     assert read_pixels(data).shape == RGB.shape

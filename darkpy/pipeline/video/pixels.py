@@ -50,14 +50,14 @@ class Orientation(NamedTuple):
         return cls(round(math.atan2(-b, -a if mirrored else a) / (math.pi / 2)) % 4, mirrored)
 
 
-def shown(picture: av.VideoFrame, orientation: Orientation, name: str, channels: int = 3) -> Pixels:
+def shown(
+    picture: av.VideoFrame, orientation: Orientation, name: str, channels: int = 3, view: bool = False
+) -> Pixels:
     """The upright (H, W, channels) pixels of a picture, in ordinary colours."""
     with ffmpeg_explained(f"{name}: the video's colours cannot be converted"):
         pixels = _converted(picture)
-    if any(orientation):  # as items of 3 or 4 bytes, NumPy copies whole pixels, which is much faster
-        turned = np.rot90(pixels.view(f"V{pixels.shape[2]}"), orientation.turns)
-        pixels = (turned[:, ::-1] if orientation.mirrored else turned).copy().view(np.uint8)
-    return read_pixels(pixels, channels)
+    turned = np.rot90(pixels, orientation.turns) if orientation.turns else pixels
+    return read_pixels(turned[:, ::-1] if orientation.mirrored else turned, channels, view=view)
 
 
 @contextmanager

@@ -127,6 +127,6 @@ def test_the_input_from_planes_and_from_pixels(lanes, shape):
     for place, size in itertools.product(ways, [(2, 2), (40, 7), (3, 50)]):
         pixels = np.random.default_rng(0).integers(0, 256, (*size[::-1], shape[0]), np.uint8)
         placement = place(size, shape[:0:-1])
-        table = sample_table(placement, shape[0])
+        table = sample_table(placement, pixels.strides)
         run(kernel, pixels.ctypes.data, out, table.ctypes.data)
         np.testing.assert_allclose(out.values, resize.to_tensor(pixels, placement), atol=1e-6)

@@ -144,7 +144,9 @@ class Vec:
         return like.made(f"bitcast {self} to {like.type}")
 
     def to_float(self) -> Vec:
-        return Vec(self.fn, self.fn.pure(f"sitofp {self} to <{self.lanes} x float>"), self.lanes)
+        """Bytes count as unsigned, and wider integers as signed."""
+        how = "uitofp" if self.element == "i8" else "sitofp"
+        return Vec(self.fn, self.fn.pure(f"{how} {self} to <{self.lanes} x float>"), self.lanes)
 
     def _binary(self, operation: str, other: Vec | float) -> Vec:
         # `contract` lets a product and a sum become one fused multiply-add. Nothing else is relaxed.
@@ -258,10 +260,9 @@ class Ptr:
         self.fn.do(f"store {value}, {self}, align 4")
 
     def load_bytes(self, at: Index, count: int) -> Vec:
-        """`count` unsigned bytes, from `at` bytes on, as floats."""
+        """`count` bytes, from `at` bytes on."""
         address = self._step(str(self).removeprefix("ptr "), at, "i8")
-        raw = self.fn.value(f"load <{count} x i8>, ptr {address}, align 1")
-        return Vec(self.fn, self.fn.pure(f"uitofp <{count} x i8> {raw} to <{count} x float>"), count)
+        return Vec(self.fn, self.fn.value(f"load <{count} x i8>, ptr {address}, align 1"), count, "i8")
 
     def load_int(self) -> Int:
         return Int(self.fn, self.fn.value(f"load i64, {self}"))

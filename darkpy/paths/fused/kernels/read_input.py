@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from darkpy.paths.fused.ir.values import Index, Ptr, equal, least, unequal
+from darkpy.paths.fused.ir.values import Index, Ptr, Vec, equal, least, unequal
 from darkpy.paths.fused.kernels.base import Call, Kernel, ceil_div, power_below
 from darkpy.paths.fused.kernels.transpose import interleave
 from darkpy.vision.resize import MARGIN, Placement, blend
@@ -16,18 +16,22 @@ PIXEL = 4  # floats in a pixel of the output, so this kernel takes at most four 
 
 
 @lru_cache(maxsize=64)
-def sample_table(placement: Placement, channels: int) -> NDArray[np.int64]:
-    """Tells the kernel where to read a picture of any size.
+def sample_table(placement: Placement, strides: tuple[int, ...]) -> NDArray[np.int64]:
+    """Tells the kernel where to read a picture of any size, whose rows and pixels have these byte strides.
 
-    It holds 64-bit integers: the bytes in a row of the picture; for x and then y, the first cell of the
-    network's input that the picture covers, and how many; and a SAMPLE for each such column and row.
+    It holds 64-bit integers. For x and then y: the bytes from one pixel to its neighbour, the first cell of
+    the network's input that the picture covers, and how many. Then a SAMPLE for each such column and row.
     """
-    x, y = placement.samples(0), placement.samples(1)
-    row = placement.picture[0] * channels
-    samples = np.zeros(len(x.mix) + len(y.mix), SAMPLE)
-    samples["offset"] = np.concatenate([x.cells * channels, y.cells * row])
-    samples["mix"] = np.concatenate([x.mix, y.mix])
-    return np.concatenate([[row, x.start, len(x.mix), y.start, len(y.mix)], samples.view(np.int64)])
+    header, tables = [], []
+    for axis, stride in enumerate(strides[1::-1]):
+        start, cells, mix = placement.samples(axis)
+        if stride < 0:  # of two neighbours, the kernel takes first the one at the lower address
+            cells, mix = cells + 1, 1 - mix
+        samples = np.zeros(len(mix), SAMPLE)
+        samples["offset"], samples["mix"] = cells * stride, mix
+        header += [abs(stride), start, len(mix)]
+        tables.append(samples.view(np.int64))
+    return np.concatenate([header, *tables])
 
 
 @dataclass(frozen=True)
@@ -66,22 +70,29 @@ class ReadInput(Kernel):
     def from_pixels(self, call: Call, table: Ptr) -> None:
         """Resize and scale to [0, 1] in one pass, at the samples that `vision.resize` chose."""
         fn, y, (channels, height, width) = call.fn, call.unit, self.out.shape
-        row_bytes, left, columns, top, rows = (table.entry(i).load_int() for i in range(5))
+        across, left, columns, below, top, rows = (table.entry(i).load_int() for i in range(6))
         out = self.out.at(call.out, y, 0)
 
         def sample(index: Index) -> tuple[Index, Ptr]:
-            return table.entry(5 + 2 * index).load_int(), table.entry(6 + 2 * index)
+            return table.entry(6 + 2 * index).load_int(), table.entry(7 + 2 * index)
 
+        def pair(at: Index) -> Vec:
+            """Two neighbouring pixels. Three bytes are loaded as four, with one from between the two."""
+            first, second = (
+                call.source.load_bytes(start, channels + spare) for start in (at, at + across - spare)
+            )
+            return first.pick(list(range(2 * first.lanes)), second).to_float()
+
+        spare = int(channels == 3)
         with fn.when(unequal(columns + rows, width + height)):
             for x in fn.loop(width):
                 (out + x * PIXEL).store(fn.constant(MARGIN, PIXEL))
         with fn.when(y > top - 1), fn.when(y < top + rows):
             row, mix = sample(columns + y - top)
-            down = mix.broadcast(2 * channels)
+            down = mix.broadcast(2 * (channels + spare))
             for x in fn.loop(columns):
                 column, mix = sample(x)
-                corners = row + column, row + column + row_bytes
-                above, below = (call.source.load_bytes(at, 2 * channels) for at in corners)
-                pair = blend(above, below, down)  # two neighbouring pixels
-                first, second = (pair.pick([i + c % channels for c in range(PIXEL)]) for i in (0, channels))
+                both = blend(pair(row + column), pair(row + column + below), down)
+                starts = 0, channels + 2 * spare
+                first, second = (both.pick([start + c % channels for c in range(PIXEL)]) for start in starts)
                 (out + (left + x) * PIXEL).store(blend(first, second, mix.broadcast(PIXEL)) * (1 / 255))
