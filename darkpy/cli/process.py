@@ -13,7 +13,7 @@ from PIL import Image
 
 from darkpy import limits
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from <malloc.h>
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3  # from <malloc.h>
 PR_SET_THP_DISABLE = 41  # from <linux/prctl.h>
 
 
@@ -24,7 +24,8 @@ def keep_freed_memory() -> None:
     """
     for size in 32 << 20, 64 << 20:  # the second holds a phone's photo, but older versions refuse it
         _call_linux("mallopt", M_MMAP_THRESHOLD, size)  # smaller blocks come from the heap
-    _call_linux("mallopt", M_TRIM_THRESHOLD, 96 << 20)  # the heap shrinks only when this much of it is free
+    _call_linux("mallopt", M_TRIM_THRESHOLD, 64 << 20)  # the heap shrinks only when this much of it is free
+    _call_linux("mallopt", M_TOP_PAD, 64 << 20)  # and a thread keeps a spare heap, which is of this size
 
 
 def disable_huge_pages() -> None:
