@@ -8,12 +8,13 @@ from darkpy.model import DetectOptions, Model
 from darkpy.pipeline.frame import Frame
 from darkpy.pipeline.job import detect_all
 from darkpy.pipeline.sources import frames
-from darkpy.vision.results import Classes, Detection, Detections
+from darkpy.vision.results import Classes, Crossing, Detection, Detections
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Classes",
+    "Crossing",
     "DarkpyError",
     "DarkpyWarning",
     "DetectOptions",

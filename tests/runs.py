@@ -32,7 +32,7 @@ def photo(name, seed=0, height=48, **options):
 
 def clip(name, frames=10):
     av = pytest.importorskip("av")
-    with av.open(name, "w", options={"movflags": "faststart"}) as container:
+    with av.open(name, "w", options={"movflags": "faststart"} if name.endswith(".mp4") else {}) as container:
         stream = container.add_stream("libx264", 8, width=80, height=48)
         for seed in range(frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(noise(seed))))

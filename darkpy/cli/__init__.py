@@ -25,6 +25,7 @@ DARKNET_HELP = """\b
 Darknet's own command lines work too, and each has its own --help:
   detect CFG WEIGHTS [IMAGE]
   detector test DATA CFG WEIGHTS [IMAGE]
+  detector demo DATA CFG WEIGHTS [VIDEO]
   detector map DATA CFG WEIGHTS
   classifier predict DATA CFG WEIGHTS [IMAGE]
   partial CFG WEIGHTS OUT N

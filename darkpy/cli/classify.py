@@ -15,7 +15,8 @@ from darkpy.cli.outputs import claimed, format_for, output_options, prepare, wri
 from darkpy.cli.progress import Progress
 from darkpy.cli.text import ClassText
 from darkpy.pipeline.job import Job, threads_for, workers_for
-from darkpy.pipeline.sources import files, frame_count, frames_of
+from darkpy.pipeline.sources import expected_frames, files, frame_count, streams_among
+from darkpy.pipeline.watch import Watch
 from darkpy.pipeline.writers.destinations import Inputs
 from darkpy.pipeline.writers.records import Format, JsonArray, JsonLines
 
@@ -75,14 +76,16 @@ def classify(
             sys.exit(1)
         total = frame_count(listed)
     prepare(Inputs(listed), loading, output, [], resume)
+    watch, one_off = Watch(streams=streams_among(listed)), total == 1 and not resume
     with claimed(
-        output, [], progress, resume=resume, force=force, one_off=total == 1 and not resume
+        output, [], progress, resume=resume, force=force, one_off=one_off, streams=bool(watch.streams)
     ) as outputs:
-        model = darkpy.load(**loading, threads=threads_for(total, threads))
+        model = darkpy.load(**loading, threads=threads_for(total, threads, watch.streams))
         model.graph.require("classifier", instead="`darkpy detect`")
         job = Job(partial(model.classify, top=top, letterbox=letterbox), channels=model.graph.input.channels)
         flags = {"--format": form, "--top": top, "--letterbox": letterbox}
         names = outputs.plan(model, FORMATS[form](), flags, names)
-        write(names, frames_of, job, workers_for(model, threads), outputs, progress)
+        progress.start(lambda: expected_frames(list(names), 1) if listed else None)
+        write(names, 1, job, workers_for(model, threads), outputs, progress, watch)
     if progress.failed:
         sys.exit(1)

@@ -2,11 +2,11 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,22 +17,22 @@ from darkpy.cli.outputs import claimed, format_for, output_options, prepare, wri
 from darkpy.cli.process import disable_huge_pages
 from darkpy.cli.progress import Progress
 from darkpy.cli.text import Text
+from darkpy.cli.watching import viewer, watch_options
 from darkpy.errors import DarkpyError
 from darkpy.limits import non_negative
-from darkpy.pipeline.job import Job, threads_for, workers_for
-from darkpy.pipeline.sources import files, frame_count, frames_of
+from darkpy.pipeline.frame import Frame
+from darkpy.pipeline.job import Job, Outcome, threads_for, workers_for
+from darkpy.pipeline.scene import Scene
+from darkpy.pipeline.sources import expected_frames, files, frame_count, streams_among
+from darkpy.pipeline.watch import Watch
 from darkpy.pipeline.writers.destinations import Inputs
 from darkpy.pipeline.writers.folders import Crops, Drawings, Folder, Labels, fresh
 from darkpy.pipeline.writers.records import Coco, Csv, Format, JsonArray, JsonLines
 from darkpy.system import as_path
 from darkpy.vision.results import Detections
 
-FORMATS: dict[str, Callable[[], Format[Any]]] = {
-    "text": Text,
-    "json": JsonLines,
-    "json array": JsonArray,
-    "csv": Csv,
-}
+if TYPE_CHECKING:
+    from darkpy.pipeline.track import Tracking
 
 folder_option = partial(click.option, type=as_path, metavar="DIR")
 
@@ -42,6 +42,7 @@ folder_option = partial(click.option, type=as_path, metavar="DIR")
         "detect dog.jpg",
         "detect photos/ -m my.cfg -o found.csv",
         "detect clip.mp4 --every 10 --classes person,dog --save drawn",
+        "detect 0 --show --track",
     )
 )
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
@@ -75,6 +76,7 @@ folder_option = partial(click.option, type=as_path, metavar="DIR")
 )
 @folder_option("--labels", help="Write YOLO label files into this folder.")
 @folder_option("--export", help="Write a YOLO and COCO data set for training into this folder.")
+@watch_options
 @click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")
 def detect(
     sources: Sequence[str],
@@ -89,18 +91,26 @@ def detect(
     export: Path | None,
     force: bool,
     resume: bool,
+    duration: float | None,
+    patience: float | None,
+    show: bool,
+    port: int | None,
+    track: bool,
+    hide_labels: bool,
     ray: str | None,
     threads: int | None,
     **options: Any,
 ) -> None:
-    """Find objects in images, videos and streams.
+    """Find objects in images, videos and cameras.
 
-    A SOURCE is an image, a video, a folder, a quoted pattern such as 'photos/*.jpg', or a stream's address.
-    The SOURCE - reads more sources from stdin, one per line.
+    A SOURCE is an image, a video, a folder, a quoted pattern such as 'photos/*.jpg', a stream's address, or a
+    webcam's number. The SOURCE - reads stdin: a video, or more sources, one per line.
     """
     loading = {key: options.pop(key) for key in ("model", "weights", "names", "size", "path", "precision")}
     form = format_for(form, output)
-    folders = _folders(save, crops, margin, labels, export)
+    scene = Scene(options.pop("zones"), options.pop("lines"), options.pop("blur"), not hide_labels)
+    tracking = _tracking(track, options["threshold"], scene)
+    folders = _folders(scene, save, crops, margin, labels, export)
     progress, listed, total = Progress(), list[str](), None
     names: Iterable[str] = files(sources, progress.fail)
     # To write files safely, every input must be known first. If only stdout is written, a list on stdin
@@ -113,29 +123,44 @@ def detect(
             sys.exit(1)
         total = frame_count(listed)
         if total == 1 and list(sources) == listed and form == "text" and not save:
-            folders.append(Drawings(Path("predictions")))
+            folders.append(Drawings(Path("predictions"), scene))
     prepare(Inputs(listed, list(filter(os.path.isdir, sources))), loading, output, folders, resume)
 
-    one_off = total == 1 and not (resume or export)
-    with claimed(output, folders, progress, resume=resume, force=force, one_off=one_off) as outputs:
+    watch, one_off = Watch(duration, patience, streams_among(listed)), total == 1 and not (resume or export)
+    claim = claimed(
+        output, folders, progress, resume=resume, force=force, one_off=one_off, streams=bool(watch.streams)
+    )
+    with claim as outputs, viewer(port or 0 if show or port is not None else None, scene) as view:
         if total == 1 and not options["tile"]:
             disable_huge_pages()
-        model = darkpy.load(**loading, threads=1 if ray else threads_for(total, threads))
+        model = darkpy.load(**loading, threads=1 if ray else threads_for(total, threads, watch.streams))
         model.graph.require("detector", instead="`darkpy classify`")
         wanted = model.class_ids(class_words(classes, model.names or ())) if classes else None
-        renders = [folder.renderer() for folder in folders]
-        job = Job(partial(model.detect, classes=wanted, **options), renders, model.graph.input.channels)
         shaping = {
             "format": form,
             "classes": wanted and sorted(set(wanted)),
             "every": every,
             "margin": margin,
         }
-        flags = {"--" + key.replace("_", "-"): value for key, value in (options | shaping).items()}
-        names = outputs.plan(model, Coco(model.names) if form == "coco" else FORMATS[form](), flags, names)
-        with _workers(job, workers_for(model, threads), ray) as (work, count):
-            progress.start((frame_count(list(names)) if resume else total) or None)
-            write(names, partial(frames_of, every=every), work, count, outputs, progress)
+        flags = _flags(options | shaping | {"track": bool(tracking) or None}, scene)
+        names = outputs.plan(model, _format(form, model, bool(tracking)), flags, names)
+
+        options["threshold"] = tracking.floor if tracking else options["threshold"]
+        search = partial(scene.search, partial(model.detect, classes=wanted, **options))
+        renders, channels = [folder.renderer() for folder in folders], model.graph.input.channels
+        job = Job(search, renders, channels, scene.conceal)
+
+        def then(frame: Frame, outcome: Outcome[Detections]) -> Outcome[Detections]:
+            if tracking:  # it needs the frames in order, and drawings need its numbers
+                found = tracking.update(frame, outcome[0])
+                outcome = found, job.render(frame, found)
+            view(frame, outcome[0])
+            return outcome
+
+        first = Job(search, channels=channels) if tracking else job
+        with _workers(first, workers_for(model, threads), ray) as (work, count):
+            progress.start(lambda: expected_frames(list(names), every) if listed else None)
+            write(names, every, work, count, outputs, progress, watch, then)
 
     for folder in folders:
         if isinstance(folder, Drawings) and folder.latest and len(listed) == 1:
@@ -144,12 +169,44 @@ def detect(
         sys.exit(1)
 
 
+def _format(form: str, model: darkpy.Model, tracked: bool) -> Format[Any]:
+    if form == "csv":
+        return Csv(tracked)
+    if form == "coco":
+        return Coco(model.names)
+    return Text() if form == "text" else JsonLines() if form == "json" else JsonArray()
+
+
+def _flags(options: dict[str, Any], scene: Scene) -> dict[str, Any]:
+    """The options that shape the results, as the journal keeps them."""
+    marks = {"zone": [zone.tolist() for zone in scene.zones], "line": [line.tolist() for line in scene.lines]}
+    used = {
+        key: value
+        for key, value in (marks | {"blur": scene.blur, "hide-labels": not scene.labels}).items()
+        if value
+    }
+    return {"--" + key.replace("_", "-"): value for key, value in (options | used).items()}
+
+
+def _tracking(track: bool, threshold: float, scene: Scene) -> "Tracking | None":
+    if not (track or scene.lines):
+        return None
+    from darkpy.pipeline.track import Tracking
+
+    return Tracking(threshold, scene.lines)
+
+
 def _folders(
-    save: Path | None, crops: Path | None, margin: float, labels: Path | None, export: Path | None
+    scene: Scene,
+    save: Path | None,
+    crops: Path | None,
+    margin: float,
+    labels: Path | None,
+    export: Path | None,
 ) -> list[Folder]:
     if margin and not crops:
         raise click.UsageError("--margin widens crops, so it needs --crops DIR")
-    folders: list[Folder] = [Drawings(save)] if save else []
+    folders: list[Folder] = [Drawings(save, scene)] if save else []
     if crops:
         folders.append(Crops(crops, non_negative("--margin", margin)))
     if labels:

@@ -13,10 +13,12 @@ import click
 from darkpy.cli.options import together
 from darkpy.cli.progress import Progress
 from darkpy.errors import DarkpyError, explained
+from darkpy.pipeline import sources
 from darkpy.pipeline.addresses import is_stream
 from darkpy.pipeline.frame import Frame
 from darkpy.pipeline.job import Outcome, run
-from darkpy.pipeline.sources import is_media
+from darkpy.pipeline.sources import frames_of, is_media
+from darkpy.pipeline.watch import Watch
 from darkpy.pipeline.writers.destinations import Inputs, absolute
 from darkpy.pipeline.writers.folders import Folder
 from darkpy.pipeline.writers.outputs import Outputs
@@ -86,6 +88,7 @@ def claimed(
     resume: bool,
     force: bool,
     one_off: bool,
+    streams: bool,
 ) -> Iterator[Outputs]:
     """A run's outputs, once it is sure that they are free. A `one_off` run leaves no journal."""
     if not output and (one_off or not folders):
@@ -96,7 +99,7 @@ def claimed(
     outputs = Journaled(output, folders, progress.fail, resume=resume, one_off=one_off)
     with outputs.claimed():
         try:
-            outputs.check(force)
+            outputs.check(force, streams)
         except DarkpyError as error:
             raise click.UsageError(f"{error}; --force allows that") from None
         yield outputs
@@ -104,21 +107,22 @@ def claimed(
 
 def write(
     names: Iterable[str],
-    read: Callable[..., Iterable[Frame]],
+    every: int,
     work: Callable[[Frame], Outcome[Any]],
     workers: int,
     outputs: Outputs,
     progress: Progress,
+    watch: Watch,
+    then: Callable[[Frame, Outcome[Any]], Outcome[Any]] = lambda _, outcome: outcome,
 ) -> None:
-    """Do the `work` on each source's frames, and write what comes of it."""
+    """Do the `work` on each source's frames, pass the outcomes through `then` in order, and write them."""
 
     def fail(name: str, error: DarkpyError) -> None:
         outputs.failed.add(name)
         progress.fail(error)
 
-    def due() -> Iterator[Frame]:
-        for name in names:
-            yield from filter(outputs.is_due, read([name], on_error=partial(fail, name)))
+    def due(name: str) -> Iterator[Frame]:
+        return filter(outputs.is_due, frames_of(name, every, partial(fail, name), watch))
 
     def attempt(frame: Frame) -> Outcome[Any]:
         try:
@@ -130,10 +134,12 @@ def write(
     aside = progress.aside if outputs.results.on_terminal else nullcontext
     with (
         closing(progress),
+        watch.running(progress.fail),
         outputs.writing(),
-        closing(run(attempt, due(), workers, progress.fail)) as outcomes,
+        closing(run(attempt, sources.together(names, due, watch), workers, progress.fail)) as outcomes,
     ):
-        for frame, (found, rendered) in outcomes:
+        for frame, outcome in outcomes:
+            found, rendered = then(frame, outcome)
             with aside():
                 outputs.write(frame, found, rendered)
-            progress.advance()
+            progress.advance(frame, found)

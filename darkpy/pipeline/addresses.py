@@ -1,16 +1,21 @@
 """The addresses of streams, in a form that cannot show their secrets by accident."""
 
+import os
 import re
 from collections.abc import Iterable
-from typing import Self
+from typing import BinaryIO, Self
 
 from darkpy.redaction import looks_like_address, redacted
+
+WEBCAM, PIPE = "webcam://", "pipe://stdin"  # so that these have names like other streams'
+ALWAYS_LIVE = ("rtsp", "rtp", "udp", "srt", WEBCAM)  # their senders keep to the clock, even with a recording
 
 
 class Address(str):
     """As a string, this is only what may be shown. The code that connects asks for `secret`."""
 
     secret: str
+    pipe: BinaryIO | None = None  # the bytes of a video that is piped in
 
     def __str__(self) -> Self:
         return self  # click calls str() on each argument, which would otherwise lose the secret
@@ -25,9 +30,28 @@ class AddressBook:
     def add(self, secret: str) -> Address:
         numbers = self.alike.setdefault(name := redacted(secret), {})
         number = numbers.setdefault(secret, len(numbers) + 1)
-        address = Address(name if number == 1 else f"{name}#{number}")
-        address.secret = secret
-        return address
+        return _address(name if number == 1 else f"{name}#{number}", secret)
+
+
+def webcam(source: str) -> Address | None:
+    """The webcam that a number or a device's path stands for. A file that is named for a number is a file."""
+    if re.fullmatch(r"[0-9]{1,2}", source) and not os.path.lexists(source):
+        return _address(f"{WEBCAM}{int(source)}", str(int(source)))
+    if device := re.fullmatch(r"/dev/video([0-9]+)|/dev/v4l/by-\w+/(.+)", source):
+        return _address(WEBCAM + (device[1] or device[2]), source)
+    return None
+
+
+def piped(file: BinaryIO) -> Address:
+    address = _address(PIPE, PIPE)
+    address.pipe = file
+    return address
+
+
+def _address(name: str, secret: str) -> Address:
+    address = Address(name)
+    address.secret = secret
+    return address
 
 
 def concealed(arguments: Iterable[str]) -> list[str]:

@@ -29,8 +29,10 @@ class Frame(NamedTuple):
     read: Reader
     number: int | None = None  # in a video or among a TIFF's pages, from 0
     timing: Timing | None = None
+    live: bool = False  # whether it comes from a camera
+    dropped: int = 0  # a camera's frames since the last one, which nobody was ready for
 
     @property
     def time(self) -> float | None:
-        """Seconds from the start of the video."""
+        """Seconds from the start of the video or, from a camera, Unix time."""
         return float(self.timing.start) if self.timing else None

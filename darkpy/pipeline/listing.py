@@ -7,12 +7,11 @@ import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
 
 from PIL import Image
 
 from darkpy.errors import DarkpyError, explained
-from darkpy.pipeline.addresses import Address, AddressBook, is_stream
+from darkpy.pipeline.addresses import Address, AddressBook, is_stream, piped, webcam
 from darkpy.redaction import looks_like_address
 
 IMAGES = "jpg jpeg jpe jfif png webp avif heic heif hif bmp tif tiff gif jp2 tga pbm pgm ppm pnm".split()  # noqa: SIM905
@@ -24,6 +23,8 @@ LISTS = ("txt", "lst", "list")
 # Data sets hold these by the thousand, so in a folder they are passed over without being opened.
 TEXTS = (*LISTS, "json", "jsonl", "xml", "csv", "yaml", "yml", "names", "data", "cfg", "md")
 NOT_DECODED = ("EPS", "HDF5", "BUFR", "GRIB", "MPEG", "WMF")  # formats that Pillow only recognises
+# Every container has a control character near its start, except one. So has UTF-16, which is left out.
+VIDEO_START = rb"(?s)YUV4MPEG2 |(?!\xff\xfe|\xfe\xff).{0,256}?[\x01-\x08\x0e-\x1a]"
 
 # Called with the error of a bad source, which is then skipped. With None, the error is raised.
 OnError = Callable[[DarkpyError], object] | None
@@ -36,9 +37,16 @@ class Listing:
         self.on_error, self.addresses = on_error, AddressBook()
 
     def of(self, source: str) -> Iterator[str]:
-        """What one source stands for. "-" is a list of sources on stdin, one a line."""
-        for typed in self._some(_lines(), "stdin") if source == "-" else [source]:
+        """What one source stands for. "-" is stdin: a video, or a list of sources, one a line."""
+        stdin = _stdin() if source == "-" else None
+        if stdin and re.match(VIDEO_START, stdin.peek()):
+            yield piped(stdin)
+            return
+        for typed in self._some(_lines(stdin), "stdin") if stdin else [source]:
             name = _meant(typed.secret if isinstance(typed, Address) else typed)
+            if camera := webcam(name):
+                yield camera
+                continue
             if looks_like_address(name):
                 name = self.addresses.add(name)
             yield from self._some(self._expand(name), name)
@@ -60,7 +68,7 @@ class Listing:
             yield from self._files_in(source, set())
         elif not os.path.lexists(path) and re.search(r"[*?[]", path):
             seen: set[str] = set()
-            for match in sorted(set(self._matches(path))):
+            for match in sorted(set(self._matches(path)), key=lambda name: name.replace(os.sep, "/")):
                 if not os.path.isdir(match):
                     yield from filter(self._wanted, [match])
                 elif "**" not in path:  # with **, the folder's files are among the matches
@@ -137,6 +145,11 @@ def is_video(source: str) -> bool:
     return ending(source) in VIDEOS or is_stream(source)
 
 
+def is_recording(address: str) -> bool:
+    """Whether an address ends as only a recording's is likely to."""
+    return ending(address.partition("#")[0]) in ("mp4", "m4v", "mov", "mkv", "webm", "avi", "wmv")
+
+
 def is_media(name: str) -> bool:
     return ending(name) in IMAGES or ending(name) in VIDEOS
 
@@ -159,13 +172,17 @@ def _is_picture(file: str) -> bool:
         return isinstance(error, Image.DecompressionBombError)
 
 
-def _lines() -> Iterator[str]:
-    listing: BinaryIO = sys.stdin.buffer
-    with suppress(OSError):  # Python aborts at exit if a thread is still waiting in its own reader of stdin
-        listing = io.BufferedReader(io.FileIO(listing.fileno(), closefd=False))
+def _stdin() -> io.BufferedReader:
+    # Python aborts at exit if a thread is still waiting in its own reader of stdin.
+    with suppress(OSError):
+        return io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
+    return io.BufferedReader(io.BytesIO(sys.stdin.buffer.read()))
+
+
+def _lines(listing: Iterable[bytes]) -> Iterator[str]:
     for chunk in listing:
         if b"\0" in chunk:
-            raise DarkpyError("stdin must be a list of files in UTF-8, one a line")
+            raise DarkpyError("stdin must be a video, or a list of files in UTF-8, one a line")
         for line in map(os.fsdecode, chunk.removeprefix(b"\xef\xbb\xbf").splitlines()):
             if line.strip()[:1] not in ("", "#") or os.path.lexists(line):
                 yield line

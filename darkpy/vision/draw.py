@@ -24,12 +24,11 @@ WIDER_FONTS = ("DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "Arial Unicode.ttf",
 
 
 def draw(
-    pixels: Pixels, xyxy: Array, class_ids: Indices, scores: Array, names: list[str], labelled: bool
+    pixels: Pixels, xyxy: Array, class_ids: Indices, scores: Array, names: list[str], tracks: list[int | None]
 ) -> Image.Image:
-    """A copy of the (H, W, 3) picture with boxes, given best first. Lines and text grow with the picture."""
+    """A copy of the (H, W, 3) picture with boxes, given best first, and labels if there are `names`."""
     image = Image.fromarray(pixels)
-    pen, scale = ImageDraw.Draw(image), math.sqrt(image.width * image.height)
-    line, text_size = max(1, round(scale / 260)), max(SMALLEST_TEXT, round(scale / 42))
+    pen, (line, text_size) = ImageDraw.Draw(image), _pen_sizes(image)
     # An unclipped box may be huge. Its sides are brought to just outside the picture.
     edges = np.nan_to_num(xyxy).round().clip(-line, np.add(image.size * 2, line)).astype(int)
     edges[:, 2:] = np.maximum(edges[:, 2:], edges[:, :2] + 1)
@@ -44,9 +43,10 @@ def draw(
     # The best detection chooses its label's place first.
     tags: list[Box] = []
     texts: list[tuple[str, Font, Colour]] = []
-    for row, name in enumerate(names[:MOST_LABELS] if labelled else []):
+    for row, name in enumerate(names[:MOST_LABELS]):
         font = _font_for(name, text_size)
-        text = f"{name if font else ids[row]}  {scores[row]:.2f}"  # one space is too narrow to see
+        track = "" if tracks[row] is None else f" #{tracks[row]}"
+        text = f"{name if font else ids[row]}{track}  {scores[row]:.2f}"  # one space is too narrow to see
         texts.append((text, font := font or _own_font(text_size), colour(ids[row])))
         size = round(font.getlength(text) + text_size / 2), round(text_size * 1.3)
         tags.append(_place(size, boxes[row], image.size, tags))
@@ -54,6 +54,19 @@ def draw(
         pen.rectangle((x1, y1, x2 - 1, y2 - 1), fill=fill)
         pen.text((x1 + text_size // 4, y1 + round(text_size * 0.97)), text, ink(fill), font, "ls")
     return image
+
+
+def outline(image: Image.Image, corners: Array) -> None:
+    """Join some (N, 2) points in white on black, which shows on any picture."""
+    pen, (line, _) = ImageDraw.Draw(image), _pen_sizes(image)
+    for fill, width in ("black", line + 2), ("white", line):
+        pen.line(corners.ravel().tolist(), fill, width, "curve")
+
+
+def _pen_sizes(image: Image.Image) -> tuple[int, int]:
+    """The width of lines and the size of text, which grow with the picture."""
+    scale = math.sqrt(image.width * image.height)
+    return max(1, round(scale / 260)), max(SMALLEST_TEXT, round(scale / 42))
 
 
 def colour(class_id: int) -> Colour:

@@ -15,7 +15,7 @@ READ_AHEAD = 16  # the decoder wants to see up to 8 bytes past the last one that
 
 
 def read_jpeg(header: JpegImageFile, channels: int, orientation: int, view: bool) -> Pixels:
-    """The pixels of a JPEG that has just been opened. With `view`, they are left where the decoder put them."""
+    """The pixels of a JPEG that has just been opened. A `view` is of the decoder's own memory."""
     assert header.fp
     position = header.fp.tell()
     header.fp.seek(0)

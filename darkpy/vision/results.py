@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any, NamedTuple, SupportsIndex, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from darkpy.errors import DarkpyError
@@ -17,6 +18,7 @@ from darkpy.vision.resize import Pixels
 
 Selection = slice | Sequence[int] | NDArray[np.bool_] | NDArray[np.integer[Any]]
 TABLE_ROWS = 100  # the most that a notebook is sent
+BLUR_CELLS = 6  # a blurred box keeps at most this many averages across and down, however large it is
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +38,24 @@ class Detection(NamedTuple):
     label: str
     confidence: float
     xyxy: tuple[float, float, float, float]
+    track_id: int | None = None
+
+
+class Crossing(NamedTuple):
+    """A tracked object has passed a line."""
+
+    line: int  # its place among the lines, from 0
+    track_id: int
+    label: str  # the one that the object has had most often
+    direction: str  # left, right, up or down
 
 
 @dataclass(frozen=True, eq=False)
 class Detections(Classes):
     xyxy: Array  # (N, 4), in pixels of the upright picture, clipped to it
     size: tuple[int, int]  # the picture's width and height
+    track_id: list[int | None] | None = None  # if objects are tracked; each has None until it is confirmed
+    crossings: list[Crossing] | None = None  # since the frame before, if there are lines
 
     @overload
     def __getitem__(self, index: Selection) -> "Detections": ...  # type: ignore[overload-overlap]
@@ -53,11 +67,12 @@ class Detections(Classes):
         if rows.ndim == 0:
             return next(iter(self[[int(rows)]]))
         columns = {name: getattr(self, name)[rows] for name in ("class_id", "confidence", "xyxy")}
-        return replace(self, labels=[self.labels[row] for row in rows], **columns)
+        tracks = self.track_id and [self.track_id[row] for row in rows]
+        return replace(self, labels=[self.labels[row] for row in rows], track_id=tracks, **columns)
 
     def __iter__(self) -> Iterator[Detection]:
-        boxes = map(tuple, self.xyxy.tolist())
-        return map(Detection, self.class_id.tolist(), self.labels, self.confidence.tolist(), boxes)
+        boxes, tracks = map(tuple, self.xyxy.tolist()), self.track_id or repeat(None)
+        return map(Detection, self.class_id.tolist(), self.labels, self.confidence.tolist(), boxes, tracks)
 
     @property
     def xywh(self) -> Array:
@@ -68,29 +83,50 @@ class Detections(Classes):
         """The objects as they stand in a JSON record."""
         return [
             {"class_id": i, "label": label, "confidence": round(score, 6), "xyxy": [round(x, 3) for x in box]}
-            for i, label, score, box in self
+            | ({} if self.track_id is None else {"track_id": track})
+            for i, label, score, box, track in self
         ]
 
     def draw(self, image: Picture, *, labels: bool = True, bgr: bool = False) -> Image.Image:
         """An RGB copy of the picture with the boxes on it and, with `labels`, their names and confidences."""
         from darkpy.vision.draw import draw
 
-        return draw(self._pixels(image, bgr), self.xyxy, self.class_id, self.confidence, self.labels, labels)
+        pixels, tracks = self._pixels(image, bgr), self.track_id or [None] * len(self)
+        return draw(pixels, self.xyxy, self.class_id, self.confidence, self.labels if labels else [], tracks)
+
+    def blur(self, image: Picture, *, bgr: bool = False) -> Image.Image:
+        """An RGB copy of the picture in which each box is too blurred to recognise."""
+        blurred = Image.fromarray(self._pixels(image, bgr))
+        for box in self._regions(0):
+            size = box[2] - box[0], box[3] - box[1]
+            across, down = (max(1, min(BLUR_CELLS, side // 8)) for side in size)
+            coarse = blurred.resize((across, down), Image.Resampling.BOX, box)
+            blurred.paste(coarse.resize(size, Image.Resampling.BILINEAR), box)
+        return blurred
+
+    def inside(self, polygon: ArrayLike) -> NDArray[np.bool_]:
+        """Which boxes have their centre within a polygon of (x, y) corners, in pixels or all as fractions."""
+        from darkpy.vision.regions import contains, in_pixels, points
+
+        centres = (self.xyxy[:, :2] + self.xyxy[:, 2:]) / 2
+        return contains(in_pixels(points("a zone", polygon, 3), self.size), centres)
 
     def crops(self, image: Picture, margin: float = 0.0, *, bgr: bool = False) -> list[Image.Image]:
         """Each object's part of the picture. Every side gains `margin` times the box's width or height."""
-        margin, pixels = non_negative("margin", margin), self._pixels(image, bgr)
+        boxes, pixels = self._regions(non_negative("margin", margin)), self._pixels(image, bgr)
+        return [Image.fromarray(pixels[top:bottom, left:right]) for left, top, right, bottom in boxes]
 
-        def span(start: float, end: float, length: int) -> slice:
+    def _regions(self, margin: float) -> list[tuple[int, int, int, int]]:
+        """Each box, widened, in whole pixels within the picture, and never empty."""
+
+        def span(start: float, end: float, length: int) -> tuple[int, int]:
             extra = margin * (end - start)
             first = int(min(max(0, start - extra), length - 1))
-            return slice(first, max(first + 1, math.ceil(min(end + extra, length))))
+            return first, max(first + 1, math.ceil(min(end + extra, length)))
 
-        width, height = self.size
-        return [
-            Image.fromarray(pixels[span(y1, y2, height), span(x1, x2, width)])
-            for x1, y1, x2, y2 in self.xyxy.tolist()
-        ]
+        (width, height), boxes = self.size, self.xyxy.tolist()
+        spans = ((span(x1, x2, width), span(y1, y2, height)) for x1, y1, x2, y2 in boxes)
+        return [(left, top, right, bottom) for (left, right), (top, bottom) in spans]
 
     def _pixels(self, image: Picture, bgr: bool) -> Pixels:
         pixels = read_pixels(image, bgr=bgr)
@@ -107,7 +143,7 @@ class Detections(Classes):
             return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
 
         rows = [row("th", "", "label", "class_id", "confidence", "x1", "y1", "x2", "y2")]
-        for rank, (i, label, score, box) in enumerate(self[:TABLE_ROWS]):
+        for rank, (i, label, score, box, _) in enumerate(self[:TABLE_ROWS]):
             rows.append(row("td", rank, label, i, f"{score:.2f}", *(f"{x:.1f}" for x in box)))
         shown = f"the first {TABLE_ROWS} of " * (len(self) > TABLE_ROWS)
         caption = f"{shown}{len(self):,} found in {self.size[0]}x{self.size[1]}"

@@ -202,7 +202,7 @@ def contents(folder):
 
 
 def test_a_list_on_stdin_equals_the_folder_on_any_number_of_threads():
-    names = [photo(f"in/{i}.png") for i in range(9)]
+    names = [photo(str(Path("in", f"{i}.png"))) for i in range(9)]
     listing = "\ufeff" + "\r\n".join(names) + "\r\n\r\n"
     listed = CliRunner().invoke(cli, [*DETECT, "-", "--format=json", "--threads=3"], input=listing.encode())
     assert listed.stdout == run("in", "--format=json", "--threads=1").stdout

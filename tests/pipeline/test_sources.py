@@ -47,6 +47,8 @@ def listed(source, on_error=None):
 
 @pytest.mark.parametrize("source", ["in", "in/**", "**/*.*"])
 def test_each_real_folder_comes_once_under_its_own_name(source):
+    if os.name == "nt":
+        pytest.skip("making links takes a privilege on Windows")
     for link, target in ("sub/up", ".."), ("a", "sub"), ("shown", ".cache"), ("twice", ".cache"):
         Path("in", link).symlink_to(target, target_is_directory=True)
     assert sorted(listed(source)) == sorted([*TREE, "in/shown/d.jpg"])

@@ -1,4 +1,6 @@
 import json
+import os
+import re
 import threading
 from fractions import Fraction
 from functools import partial
@@ -56,14 +58,15 @@ def run(*arguments, status=0):
 
 
 def test_a_drawn_video_has_the_box_on_its_frame_only():
-    records = [json.loads(line) for line in run(film("a:b.mp4"), "--save=out").stdout.splitlines()]
+    name = "a b.mp4" if os.name == "nt" else "a:b.mp4"  # FFmpeg must not take "a" for a protocol
+    records = [json.loads(line) for line in run(film(name), "--save=out").stdout.splitlines()]
     assert [(r["frame"], r["time"], len(r["detections"])) for r in records] == [
         (i, i / 8, i == 5) for i in range(10)
     ]
-    drawn = [frame.read().astype(int) for frame in darkpy.frames("out/a:b.mp4")]
+    drawn = [frame.read().astype(int) for frame in darkpy.frames(f"out/{name}")]
     assert [abs(pixels[20:, 30:] - 100).max() > 50 for pixels in drawn] == [i == 5 for i in range(10)]
     np.testing.assert_allclose(drawn[5][4, 4], (255, 0, 0), atol=12)
-    with av.open("out/a:b.mp4") as container:
+    with av.open(f"out/{name}") as container:
         assert (container.streams[0].average_rate, container.streams[0].frames) == (8, 10)
 
 
@@ -109,7 +112,7 @@ def test_bad_videos_are_reported_and_the_rest_go_on():
     Path("text.mp4").write_text("text")
     Path("cut.mp4").write_bytes(Path(film("v.mp4", movflags="faststart")).read_bytes()[:-60])
     result = run("text.mp4", "cut.mp4", "v.mp4", status=1)
-    assert [line.split(": ")[1] for line in result.stderr.splitlines()] == ["text.mp4", "cut.mp4"]
+    assert re.findall(r"Error: (.*?): ", result.stderr) == ["text.mp4", "cut.mp4"]
     assert result.stdout.count('"v.mp4"') == 10
 
 

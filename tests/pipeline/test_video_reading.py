@@ -182,10 +182,10 @@ def test_a_camera_drops_what_nobody_was_ready_for():
 
 @pytest.mark.parametrize("share", [0, 1])
 def test_a_stalled_stream_says_so(monkeypatch, share):
-    monkeypatch.setattr("darkpy.pipeline.video.reading.PATIENCE", 0.5)
+    monkeypatch.setattr("darkpy.pipeline.watch.PATIENCE", 1)
     content, done = record("v.ts", range(200)), threading.Event()
     with serving(lambda send: (share and send(content), done.wait(10))) as address:
-        assert "sent nothing for 0.5 seconds" in read(address)[1]
+        assert "sent nothing for 1 s" in read(address)[1]
         done.set()
 
 

@@ -17,7 +17,7 @@ FOUND = Detections(np.array([16, 15, 16]), np.float32([0.75, 0.5, 0.3]), LABELS,
 def test_a_number_gives_one_object_in_plain_values():
     assert FOUND[0] == FOUND[-3] == FOUND[np.int64(0)] == Detection(16, "dog", 0.75, (20, 10, 40, 50))
     assert list(FOUND) == [FOUND[0], FOUND[1], FOUND[2]]
-    assert json.dumps(FOUND[0]) == '[16, "dog", 0.75, [20.0, 10.0, 40.0, 50.0]]'
+    assert json.dumps(FOUND[0]) == '[16, "dog", 0.75, [20.0, 10.0, 40.0, 50.0], null]'
     with pytest.raises(IndexError):
         FOUND[3]
 

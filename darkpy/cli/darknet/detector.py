@@ -1,10 +1,11 @@
-"""`darkpy detector test` and `darkpy detector map`."""
+"""`darkpy detector`, with its `test` and `map`."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
+from darkpy.cli.darknet.demo import demo
 from darkpy.cli.darknet.detect import detection_flags, letter_box_flag, load_detector, run_detector
 from darkpy.cli.darknet.flags import DarknetGroup, data_file
 from darkpy.cli.help import examples
@@ -21,6 +22,9 @@ from darkpy.paths.engine import Precision
 )
 def detector() -> None:
     """Darknet's commands for detectors."""
+
+
+detector.add_command(demo)
 
 
 @detector.command(

@@ -26,7 +26,10 @@ SYNONYMS = {
     "color": "colour",
     "nocolor": "nocolour",
 }
-WITH_VALUE = ("thresh", "out", "iouthresh", "points", "t", "i", "gpus", "hier", "path", "precision")
+WITH_VALUE = (
+    *("thresh", "out", "iouthresh", "points", "t", "i", "gpus", "hier", "path", "precision"),
+    *("c", "outfilename", "mjpegport", "timelimitsec"),
+)
 WITHOUT_DASH = ("dontshow", "extoutput", "savelabels", "letterbox", "verbose")
 KNOWN = {*map(bare, IGNORED), *WITH_VALUE, *WITHOUT_DASH}
 
@@ -116,7 +119,7 @@ class DarknetGroup(FullSummaries):
         if cmd_name == "train":
             raise DarkpyError("darkpy does not train; train with Darknet, then run its weights here")
         if cmd_name not in self.commands:
-            ctx.fail(f"there is no `{self.name} {cmd_name}`; darkpy has {' and '.join(self.commands)}")
+            ctx.fail(f"there is no `{self.name} {cmd_name}`; darkpy has {', '.join(self.commands)}")
         return self.commands[cmd_name]
 
 

@@ -20,9 +20,7 @@ OBJECT = (
 
 def shown(found: Detections) -> Detections:
     """Darknet hides the classes whose names start with `dont_show`."""
-    rows = [row for row, label in enumerate(found.labels) if not label.startswith("dont_show")]
-    labels = [found.labels[row] for row in rows]
-    return Detections(found.class_id[rows], found.confidence[rows], labels, found.xyxy[rows], found.size)
+    return found[[row for row, label in enumerate(found.labels) if not label.startswith("dont_show")]]
 
 
 def as_text(found: Detections, extended: bool) -> str:
@@ -32,6 +30,20 @@ def as_text(found: Detections, extended: bool) -> str:
         f"{found.labels[row]}: {found.confidence[row]:.0%}{EXTENT.format(*extents[row]) * extended}\n"
         for rows in _boxes(found)
         for row in rows
+    )
+
+
+def as_demo_text(found: Detections, extended: bool) -> str:
+    """A line for each box, with all of its classes. Only its corner is kept within the picture."""
+    corners = np.trunc(found.xyxy[:, :2].clip(0))
+    extents = np.hstack([corners, np.minimum(found.xywh[:, 2:], found.size)])
+    return "".join(
+        ", ".join(
+            f"{found.labels[row]}: {found.confidence[row]:.0%} "
+            for row in sorted(rows, key=found.class_id.item)
+        )
+        + f"{EXTENT.format(*extents[rows[0]]) * extended}\n"
+        for rows in _boxes(found)
     )
 
 

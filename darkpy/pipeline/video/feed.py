@@ -1,24 +1,35 @@
 """Packets from the network or a pipe, and whether their reader has fallen behind a live source."""
 
+import math
 import threading
+from binascii import crc32
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from time import monotonic
+from time import monotonic, sleep, time
 from typing import Any, NamedTuple
 
 import av
 
 from darkpy.pipeline.parallel import POLL
+from darkpy.pipeline.watch import Watch
 
 MOST_BYTES = 32 << 20  # of packets that wait to be decoded
 PACKET_COST = 1024  # bytes that a packet takes beside its data
 FASTER = 1.5  # frames that arrive this many times faster than they play come from a recording
+BURST, LISTENING = 0.1, 0.4  # seconds
 
 
 def packets_of(container: av.container.InputContainer) -> Iterator["av.Packet[Any]"]:
-    with suppress(IndexError):  # PyAV raises this after the last packet, if a new track began on the way
-        yield from container.demux()
+    while True:
+        try:
+            with suppress(
+                IndexError
+            ):  # PyAV raises this after the last packet, if a new track began on the way
+                yield from container.demux()
+            return
+        except BlockingIOError:  # macOS's webcams say so between frames
+            sleep(0.005)
 
 
 class Arrival(NamedTuple):
@@ -27,6 +38,7 @@ class Arrival(NamedTuple):
     frames: int = 0
     played: float = 0.0  # seconds of video
     waited: float = 0.0  # seconds spent waiting for the source
+    at: float = 0.0  # Unix time
 
 
 class Feed:
@@ -43,9 +55,12 @@ class Feed:
         rate: float,
         pace: float,
         patience: float,
+        watch: Watch,
     ) -> None:
         self.container, self.stream, self.step = container, stream, 1 / rate
         self.pace, self.patience, self.start = pace, patience, monotonic()
+        self.watch, self.silence = watch, math.inf  # the reader gives up after so many seconds of it
+        self.opening: int | None = None  # a checksum of the first frame's packet
         self.waiting: deque[tuple[av.Packet[Any], Arrival]] = deque()
         self.size = 0  # bytes that are waiting
         self.taken = self.newest = Arrival()
@@ -57,8 +72,7 @@ class Feed:
     def __iter__(self) -> Iterator["av.Packet[Any]"]:
         while True:
             with self.change:
-                while not (self.waiting or self.ended):
-                    self.change.wait(POLL)
+                self._wait_for(lambda: bool(self.waiting))
                 if not self.waiting:
                     break
                 packet, self.taken = self.waiting.popleft()
@@ -68,20 +82,47 @@ class Feed:
         if self.failure:
             raise self.failure
 
-    def behind(self, frames: int) -> bool:
-        """Whether the packet last taken is overdue, and a live source has sent `frames` newer frames."""
+    def keeps_time(self) -> bool:
+        """Listen for a moment, and say whether frames come at a camera's pace. One may open with a burst."""
+
+        def after(seconds: float) -> Arrival:
+            self._wait_for(lambda: self.newest.waited >= seconds or self.size >= MOST_BYTES)
+            return self.newest
+
+        with self.change:
+            settled = after(BURST)
+            later = after(settled.waited + LISTENING)
+            return not self.ended and self.size < MOST_BYTES and self.paced(settled, later)
+
+    def paced(self, earlier: Arrival, later: Arrival) -> bool:
+        """Whether the packets between two arrivals came no faster than a camera's."""
+        return (later.waited - earlier.waited) * FASTER >= (later.played - earlier.played) * self.pace
+
+    def behind(self, frames: int, seconds: float) -> bool:
+        """Whether the packet last taken is overdue, and the source is so many frames and seconds further."""
         taken, newest = self.taken, self.newest
         return (
             not self.ended
             and newest.frames - taken.frames >= frames
+            and newest.at - taken.at >= seconds
             and monotonic() - self.start >= taken.played * self.pace
-            and (newest.waited - taken.waited) * FASTER >= (newest.played - taken.played) * self.pace
+            and self.paced(taken, newest)
         )
 
     def close(self) -> None:
         with self.change:
             self.closed = True
             self.change.notify()
+
+    def _wait_for(self, condition: Callable[[], bool]) -> None:
+        """Under the lock: wait for a condition, or for the end of the source."""
+        newest, since = self.newest, monotonic()
+        while not self.change.wait_for(lambda: condition() or self.ended, POLL):
+            self.watch.check()
+            if self.newest is not newest:
+                newest, since = self.newest, monotonic()
+            elif monotonic() - since >= self.silence:
+                raise TimeoutError
 
     def _follow(self) -> None:
         with self.container:
@@ -102,7 +143,7 @@ class Feed:
                 self.change.wait_for(lambda: self.closed)  # the decoder needs the container until then
 
     def _arrivals(self) -> Iterator[tuple["av.Packet[Any]", Arrival]]:
-        frames, played, waited = Arrival()
+        frames, played, waited, _ = Arrival()
         stamp, asked = None, monotonic()
         for packet in packets_of(self.container):
             if (wait := monotonic() - asked) >= self.patience:  # some formats take a timeout for the end
@@ -113,5 +154,7 @@ class Feed:
                 ticks = 0 if before is None or stamp is None else stamp - before
                 played += float(ticks * (packet.time_base or 0)) if ticks > 0 else self.step
                 frames += 1
-            yield packet, Arrival(frames, played, waited)
+                if frames == 1:
+                    self.opening = crc32(packet)
+            yield packet, Arrival(frames, played, waited, time())
             asked = monotonic()

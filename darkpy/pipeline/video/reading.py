@@ -3,80 +3,142 @@
 import math
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from functools import partial
+from time import monotonic
 from typing import Any
 
 import av
 
 from darkpy import limits
 from darkpy.errors import DarkpyError
-from darkpy.pipeline.addresses import Address
+from darkpy.pipeline.addresses import ALWAYS_LIVE, Address
 from darkpy.pipeline.frame import Frame, Timing
 from darkpy.pipeline.parallel import interruptibly
 from darkpy.pipeline.video.damage import Damage
-from darkpy.pipeline.video.feed import Feed, packets_of
+from darkpy.pipeline.video.feed import Arrival, Feed, packets_of
+from darkpy.pipeline.video.link import Link
+from darkpy.pipeline.video.opening import Container, open_video
 from darkpy.pipeline.video.pixels import Orientation, ffmpeg_explained, shown
 
-PATIENCE = 20  # seconds of silence after which a stream counts as lost
 USUAL_RATE = Fraction(25)  # frames a second, assumed for a video that states no rate
 FASTEST_CAMERA = 120  # frames a second
-ALWAYS_LIVE = ("rtsp", "rtp", "udp", "srt")  # their senders keep to the clock, even with a recording
 WITHOUT_TIMES = ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc")  # bare frames, one after another
+IN_SEGMENTS = ("hls", "dash")  # each of which arrives at once, seconds after its first frame was filmed
 # These containers record when to decode a frame (dts) but not when to show it (pts).
 # FFmpeg's guesses of the pts come out of order, so the dts is used.
 WITHOUT_PTS = ("avi", "asf")
-# Titles and other tags are often not UTF-8. PyAV 18 refuses such a file unless it is given this
-# option. PyAV 19 reads it by default, and no longer has the option.
-ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-# Makes FFmpeg follow an AVI file's index. Otherwise it counts frames, and is early after a damaged stretch.
-BY_INDEX = {"fflags": "+sortdts"}
 
 
-def read_video(source: str, every: int) -> Iterator[Frame]:
-    """One in `every` frames. Damage is raised at the end, after all the frames that could be decoded."""
-    name, on_disk = source[:], os.path.isfile(source)  # slicing makes a plain string of an Address
-    with _explained(f"{name}: cannot be read as video"):
-        container = interruptibly(partial(_open, source, on_disk))
-    with ExitStack() as cleanup, _explained(f"{name}: the video breaks off"):
+def read_video(source: str, every: int, link: Link) -> Iterator[Frame]:
+    """One in `every` frames, from one connection.
+
+    Damage is raised at the end, after all the frames that could be decoded. So is the end of a camera.
+    """
+    name = source[:]  # slicing makes a plain string of an Address
+    with ffmpeg_explained(f"{name}: cannot be read as video"):
+        container = interruptibly(partial(open_video, source, link.timeouts))
+    with ExitStack() as cleanup, _explained(name, link):
         cleanup.enter_context(container)
-        stream = _video_track(container, name)
-        rate, aspect = (
-            _fraction(stream.guessed_rate or USUAL_RATE),
-            _fraction(stream.sample_aspect_ratio or 1),
+        video = Video(name, container)
+        if os.path.isfile(source):
+            yield from video.frames(packets_of(container), every, link)
+            return video.check()
+        pace, remote = (
+            _camera_pace(source, container, video.rate),
+            isinstance(source, Address) and not source.pipe,
         )
-        pace = _camera_pace(source, container, rate)
+        feed = Feed(
+            container,
+            video.stream,
+            float(video.rate),
+            pace,
+            link.timeouts[1] if remote else math.inf,
+            link.watch,
+        )
+        cleanup.pop_all()  # the feed's thread may be inside the container, so it does the closing
+        cleanup.callback(feed.close)
+        again, surely = link.live, pace == 0 or video.kind in ("mpjpeg", *IN_SEGMENTS)
+        link.live = again or (pace < math.inf and (surely or feed.keeps_time()))
+        if not link.live:
+            yield from video.frames(feed, every, link)
+            return video.check()
+
+        # What seemed a camera was a recording after all if it came too fast, or if it now starts over.
+        feed.silence = link.silence * (2 if video.kind in IN_SEGMENTS else 1)
+        for frame in video.frames(feed, every, link, camera=feed):
+            if link.opening == feed.opening or (video.kind in IN_SEGMENTS and pace == math.inf):
+                return
+            yield frame
+        if again or feed.newest.frames < 2 or feed.paced(Arrival(), feed.newest):
+            link.opening = None if surely else feed.opening
+            raise DarkpyError(f"{name}: the stream ended")
+
+
+def length_of(file: str) -> int | None:
+    """About how many frames a video file has, if it says."""
+    with suppress(DarkpyError), ffmpeg_explained(file), open_video(file, (0, 0)) as container:
+        video = Video(file, container)
+        return video.stream.frames or round((container.duration or 0) / av.time_base * video.rate) or None
+    return None
+
+
+class Video:
+    """The video track of a container that is open."""
+
+    def __init__(self, name: str, container: Container) -> None:
+        self.name, self.kind = name, container.format.name
+        self.stream = stream = _video_track(container, name)
+        self.rate = _fraction(stream.guessed_rate or USUAL_RATE)
+        self.aspect = _fraction(stream.sample_aspect_ratio or 1)
+        self.damage, self.decoded = Damage(container, stream, float(self.rate)), 0
+
+    def frames(
+        self, packets: Iterable["av.Packet[Any]"], every: int, link: Link, camera: Feed | None = None
+    ) -> Iterator[Frame]:
         # AUTO decodes several frames at once. That is faster, but delays the output by one frame per core.
-        stream.codec_context.thread_type = "AUTO" if pace == math.inf else "SLICE"
-        damage, clock = Damage(container, stream, float(rate)), Clock(1 / rate)
-        by_dts, feed = container.format.name in WITHOUT_PTS, None
-        if not on_disk:
-            patience = PATIENCE if isinstance(source, Address) else math.inf
-            feed = Feed(container, stream, float(rate), pace, patience)
-            cleanup.pop_all()  # the feed's thread may be inside the container, so it does the closing
-            cleanup.callback(feed.close)
-        number, live = -1, pace == 0
-        for number, picture in enumerate(_pictures(feed or packets_of(container), stream, damage)):
-            ticks, tick = picture.dts if by_dts else picture.pts, _fraction(stream.time_base or 1 / rate)
-            if number == 0 and damage.found and stream.start_time is not None:  # the first frames are lost
-                clock.time_of(stream.start_time * tick)
-            time = clock.time_of(None if ticks is None else ticks * tick)
+        self.stream.codec_context.thread_type = "SLICE" if camera else "AUTO"
+        slack = 0 if self.kind in WITHOUT_TIMES else 30 if self.kind in IN_SEGMENTS else 0.25
+        given, dropped = False, 0
+        for picture, time, step in self._timed(packets):
+            number, link.frames, link.heard = link.frames, link.frames + 1, monotonic()
+            if camera:
+                time = link.unix_time(camera.taken.at, step, slack)
             if number % every:
                 continue
-            if feed and feed.behind(every):
-                live = True
+            if camera and camera.behind(every, link.backlog):
+                dropped += given  # what a camera had stored up before the first frame does not count
                 continue
             orientation = Orientation.of(picture)
-            timing = Timing(time, rate / every, 1 / aspect if orientation.turns % 2 else aspect)
-            read = partial(shown, picture, orientation, name)
-            if number == 0:
+            timing = Timing(
+                time, self.rate / every, 1 / self.aspect if orientation.turns % 2 else self.aspect
+            )
+            read = partial(shown, picture, orientation, self.name)
+            if not given:
                 read()  # colours that cannot be converted are then one error, and not one for each frame
-            yield Frame(name, read, number, timing)
-        if not live:  # a camera may lose a packet now and then
-            damage.check(name)
-        if number < 0:
-            raise DarkpyError(f"{name}: the video has no frames")
+            yield Frame(self.name, read, number, timing, bool(camera), dropped)
+            given, dropped = True, 0
+
+    def check(self) -> None:
+        """At the end of a recording, raise what was wrong with it."""
+        self.damage.check(self.name)
+        if not self.decoded:
+            raise DarkpyError(f"{self.name}: the video has no frames")
+
+    def _timed(
+        self, packets: Iterable["av.Packet[Any]"]
+    ) -> Iterator[tuple[av.VideoFrame, Fraction, float | None]]:
+        """Each picture with its seconds from the first one, and from the one before it."""
+        stream, clock = self.stream, Clock(1 / self.rate)
+        tick = _fraction(stream.time_base or 1 / self.rate)
+        for picture in _pictures(packets, stream, self.damage):
+            if not self.decoded and self.damage.found and stream.start_time is not None:  # the first are lost
+                clock.time_of(stream.start_time * tick)
+            before, ticks = clock.time, picture.dts if self.kind in WITHOUT_PTS else picture.pts
+            time = clock.time_of(None if ticks is None else ticks * tick)
+            self.decoded += 1
+            yield picture, time, float(time - before) if self.decoded > 1 else None
 
 
 class Clock:
@@ -94,28 +156,17 @@ class Clock:
         return self.time
 
 
-def _open(source: str, on_disk: bool) -> av.container.InputContainer:
-    if isinstance(source, Address):
-        scheme, colon, rest = source.secret.partition(":")
-        address, timeout = scheme.lower() + colon + rest, PATIENCE
-    else:  # without "file:", FFmpeg would take the start of a name such as "a:b.mp4" for a protocol
-        address, timeout = f"file:{source}", None
-    container: av.container.InputContainer = av.open(
-        address, container_options=BY_INDEX if on_disk else {}, timeout=timeout, **ANY_METADATA
-    )
-    return container
-
-
 @contextmanager
-def _explained(subject: str) -> Iterator[None]:
-    with ffmpeg_explained(subject):
+def _explained(name: str, link: Link) -> Iterator[None]:
+    with ffmpeg_explained(subject := f"{name}: the video breaks off"):
         try:
             yield
         except (av.ExitError, TimeoutError):  # PyAV ends a wait by asking FFmpeg to "exit"
-            raise DarkpyError(f"{subject}: the source sent nothing for {PATIENCE} seconds") from None
+            seconds = link.silence if link.live else link.timeouts[1]
+            raise DarkpyError(f"{subject}: it sent nothing for {seconds:g} s") from None
 
 
-def _video_track(container: av.container.InputContainer, name: str) -> av.VideoStream:
+def _video_track(container: Container, name: str) -> av.VideoStream:
     if not isinstance(stream := container.streams.best("video"), av.VideoStream):
         raise DarkpyError(f"{name}: has no video track")
     if (decoder := stream.codec_context) is None:
@@ -124,9 +175,9 @@ def _video_track(container: av.container.InputContainer, name: str) -> av.VideoS
     return stream
 
 
-def _camera_pace(source: str, container: av.container.InputContainer, rate: Fraction) -> float:
+def _camera_pace(source: str, container: Container, rate: Fraction) -> float:
     """The `pace` of a `Feed`. It is infinite for what has a known end, and so is no camera."""
-    if not isinstance(source, Address) or container.duration or (container.size or 0) > 0:
+    if not isinstance(source, Address) or source.pipe or container.duration or (container.size or 0) > 0:
         return math.inf
     if source.startswith(ALWAYS_LIVE):
         return 0

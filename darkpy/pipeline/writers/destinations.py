@@ -12,7 +12,7 @@ from darkpy.errors import DarkpyError
 from darkpy.pipeline.addresses import is_stream
 from darkpy.pipeline.sources import is_video
 
-ENDS = 4096  # a signature lies within this many bytes of one end of its file
+ENDS = 8192  # a signature lies within this many bytes of one end of its file
 STUB = 128  # an MP4 of fewer bytes has only its opening boxes, with no room for a signature or a frame
 
 

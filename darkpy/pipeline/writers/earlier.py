@@ -11,8 +11,8 @@ from darkpy.errors import DarkpyError, DarkpyWarning, explained
 from darkpy.pipeline.addresses import is_stream
 from darkpy.pipeline.writers.export import INDEX, Export
 from darkpy.pipeline.writers.folders import Drawings, Folder
-from darkpy.pipeline.writers.journal import Entry, Journal, checksum, fingerprint
-from darkpy.pipeline.writers.records import opens_as_results
+from darkpy.pipeline.writers.journal import LIVE, Entry, Journal, checksum, fingerprint
+from darkpy.pipeline.writers.records import format_of, opens_as_results
 from darkpy.pipeline.writers.results import Results, chunks
 
 OPENING = 1 << 16  # bytes: room for the longest name of a source
@@ -35,12 +35,20 @@ class Earlier:
             with explained(output), output.open("rb") as file:
                 self.opening = file.read(OPENING)
 
+    @property
+    def has_live_records(self) -> bool:
+        return LIVE in self.journal.settings and format_of(self.opening) is not None
+
     def check_replaceable(self, spelt: str | None) -> None:
         """Refuse to replace a results file that darkpy did not write. `spelt` is its name in the settings."""
         if not (self.output and self.opening):
             return
         if not opens_as_results(self.opening):
             raise DarkpyError(f"-o {self.output} would replace a file that holds no darkpy results")
+        if self.has_live_records:
+            raise DarkpyError(
+                f"-o {self.output} would replace a camera's records, which cannot be made again"
+            )
         sealed = self.journal.seal is not None and self.journal.settings.get("-o") == spelt
         if sealed and fingerprint(self.output)[1] != self.journal.seal:
             raise DarkpyError(f"-o {self.output} would replace results that were edited after darkpy's run")
@@ -60,6 +68,8 @@ class Earlier:
         """The entries that still hold, and where their records lie. `now` has a new entry for each source."""
         has_records = self.opening not in (b"", results.head + results.tail)
         subject = f"{self.output or next(iter(self.folders.values())).path} cannot be resumed"
+        if LIVE in self.journal.settings:
+            raise DarkpyError(f"{subject}: it holds what a camera showed. Keep it and name a new output")
         if not self.journal.path:
             if has_records or (not self.output and self._has_drawings(now)):
                 raise DarkpyError(
@@ -106,11 +116,10 @@ class Earlier:
         """Whether a source is done or can be carried on, and all that was written for it is still there."""
         if entry.state == "failed" or (entry.length and name not in spans):
             return False
-        # Only the last source can be added to, and a drawn video cannot be.
+        # Only the last source can be added to. A drawn video cannot be, and tracks would start again.
+        in_one_go = Drawings.option in self.folders or self.journal.settings.get("--track")
         is_last = name == next(key for key in reversed(self.journal.entries) if key != INDEX)
-        if entry.state == "begun" and not (
-            entry.next_frame and is_last and Drawings.option not in self.folders
-        ):
+        if entry.state == "begun" and not (entry.next_frame and is_last and not in_one_go):
             return False
         try:
             sizes = [(file, file.stat().st_size, known) for file, known in self.files([entry]).items()]

@@ -10,7 +10,7 @@ from PIL import Image
 from darkpy.errors import DarkpyError, explained
 from darkpy.pipeline.frame import Frame
 from darkpy.pipeline.writers.destinations import Signature
-from darkpy.pipeline.writers.folders import Folder, Labels, encoded
+from darkpy.pipeline.writers.folders import Folder, Labels, encoded, moment
 from darkpy.pipeline.writers.records import as_json, as_utf8
 from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
@@ -47,7 +47,7 @@ class Export(Folder):
         suffix, picture, labels = rendered
         stem = self.places[frame.name]
         if frame.number is not None:
-            stem += f"-{frame.number:06}"
+            stem += f"-{moment(frame, '-')}"
             while stem.casefold() in self.taken:  # a photo has this name
                 stem += "+"
         self.put(frame.name, self.path / f"images/{stem}{suffix}", picture)

@@ -5,6 +5,8 @@ import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +17,7 @@ from PIL import Image
 from darkpy.errors import DarkpyError, explained
 from darkpy.pipeline.addresses import is_stream
 from darkpy.pipeline.frame import Frame
+from darkpy.pipeline.scene import PLAIN, Scene
 from darkpy.pipeline.sources import is_video
 from darkpy.pipeline.writers.destinations import Inputs, Refused, Signature, absolute, plain
 from darkpy.system import store
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from darkpy.pipeline.writers.video_file import VideoWriter
 
 DRAWABLE = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff")
+LONGEST_RECORDING = 3600  # seconds of a camera in one file, whose index stays in memory until it is closed
 
 
 class Folder(ABC):
@@ -63,7 +67,7 @@ class Folder(ABC):
         return f"{stem}{suffix}.frames" if video else stem
 
     def target(self, frame: Frame, ending: str = "") -> Path:
-        number = "" if frame.number is None else f"/{frame.number:06}"
+        number = "" if frame.number is None else f"/{moment(frame, '/')}"
         return self.path / f"{self.places[frame.name]}{number}{ending}"
 
     def vacant(self, target: Path, replace: bool = True) -> Path:
@@ -106,25 +110,37 @@ class Folder(ABC):
     def save(self, frame: Frame, rendered: Any) -> None: ...
 
     def finish(self) -> None:  # noqa: B027
-        """Called after each source."""
+        """Called after each source but a camera."""
+
+    def close(self) -> None:
+        self.finish()
 
 
 class Drawings(Folder):
     option = "save"
     signature = Signature(b"darkpy drawing")
     distinction = ".boxes"
-    video_writer: "VideoWriter | None" = None
     latest: Path | None = None
+
+    def __init__(self, path: Path, scene: Scene = PLAIN) -> None:
+        super().__init__(path)
+        self.scene = scene
+        self.videos: dict[str | None, VideoWriter] = {}  # one for each camera, and one for the present file
+
+    def renderer(self) -> Callable[[Frame, Pixels, Detections], Any]:
+        return partial(self.render, scene=self.scene)
 
     def name(self, stem: str, suffix: str, video: bool) -> str:
         return stem + _drawn_suffix(suffix, video)
 
     @staticmethod
-    def render(frame: Frame, pixels: Pixels, found: Detections) -> bytes | Pixels:
+    def render(frame: Frame, pixels: Pixels, found: Detections, scene: Scene = PLAIN) -> bytes | Pixels:
         if frame.timing:
-            return np.asarray(found.draw(pixels)) if len(found) else pixels
+            return (
+                np.asarray(scene.draw(pixels, found)) if len(found) or scene.zones or scene.lines else pixels
+            )
         suffix = _drawn_suffix(Path(frame.name).suffix, video=False)
-        return encoded(found.draw(pixels), suffix, Drawings.signature)
+        return encoded(scene.draw(pixels, found), suffix, Drawings.signature)
 
     def save(self, frame: Frame, rendered: bytes | Pixels) -> None:
         target = self.path / self.places[frame.name]
@@ -136,16 +152,33 @@ class Drawings(Folder):
         from darkpy.pipeline.writers.video_file import VideoWriter
 
         assert frame.timing
-        if not self.video_writer:  # a stream cannot be replayed, so its earlier recording is never replaced
-            self.latest = self.vacant(target, replace=not is_stream(frame.name))
+        source = frame.name if frame.live else None
+        if (
+            frame.live
+            and source in self.videos
+            and self.videos[source].seconds(frame.timing) >= LONGEST_RECORDING
+        ):
+            self.videos.pop(source).close()
+        if (
+            source not in self.videos
+        ):  # a stream cannot be replayed, so its earlier recording is never replaced
+            self.latest = self.vacant(self.video_name(frame, target), replace=not is_stream(frame.name))
             self.announce(frame.name, self.key(self.latest), None)
-            self.video_writer = VideoWriter(self.latest, rendered, frame.timing, self.signature.decode())
-        self.video_writer.add(rendered, frame.timing)
+            self.videos[source] = VideoWriter(self.latest, rendered, frame, self.signature.decode())
+        self.videos[source].add(rendered, frame.timing)
+
+    def video_name(self, frame: Frame, target: Path) -> Path:
+        start = moment(frame, "-").rpartition("-")[0]  # in whole seconds
+        return target.with_stem(f"{target.stem}.{start}") if frame.live else target
 
     def finish(self) -> None:
-        video_writer, self.video_writer = self.video_writer, None
-        if video_writer:
-            video_writer.close()
+        if video := self.videos.pop(None, None):
+            video.close()
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            while self.videos:
+                stack.callback(self.videos.popitem()[1].close)
 
 
 class Crops(Folder):
@@ -169,7 +202,7 @@ class Crops(Folder):
 
     def save(self, frame: Frame, rendered: dict[str, bytes]) -> None:
         for ending, content in rendered.items():
-            self.put(frame.name, self.vacant(self.target(frame, ending)), content)
+            self.put(frame.name, self.vacant(self.target(frame, ending), replace=not frame.live), content)
 
 
 class Labels(Folder):
@@ -181,7 +214,7 @@ class Labels(Folder):
         return "".join(
             f"{i} {(x1 + x2) / 2 / width:.6f} {(y1 + y2) / 2 / height:.6f}"
             f" {(x2 - x1) / width:.6f} {(y2 - y1) / height:.6f}\n"
-            for i, _, _, (x1, y1, x2, y2) in found
+            for i, _, _, (x1, y1, x2, y2), _ in found
         ).encode()
 
     def save(self, frame: Frame, rendered: bytes) -> None:
@@ -192,6 +225,13 @@ class Labels(Folder):
             if target.read_bytes() != rendered:
                 raise Refused(f"{target} holds other labels, and is left as it is")
         self.announce(frame.name, self.key(target), rendered)
+
+
+def moment(frame: Frame, separator: str) -> str:
+    """A frame's part of a file's name: its number or, since a camera's start again, its time in UTC."""
+    if frame.live and frame.time:
+        return datetime.fromtimestamp(frame.time, UTC).strftime(f"%Y-%m-%d{separator}%H%M%S-%f")
+    return f"{frame.number:06}"
 
 
 def fresh(names: Iterable[str], typed: Iterable[str], folders: Iterable[Folder]) -> list[str]:

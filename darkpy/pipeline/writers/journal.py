@@ -22,6 +22,7 @@ from darkpy.pipeline.writers.results import chunks
 from darkpy.system import store
 
 VERSION = 1
+LIVE = "live"  # a setting that says that the results hold a camera's records
 Files = dict[str, tuple[int, int] | None]  # by `Folder.key`: a size and CRC-32, or None for a drawn video
 
 

@@ -13,10 +13,11 @@ from darkpy.pipeline.frame import Frame
 from darkpy.pipeline.writers.earlier import Earlier, remove_unchanged
 from darkpy.pipeline.writers.export import Export
 from darkpy.pipeline.writers.folders import Folder
-from darkpy.pipeline.writers.journal import Entry, Journal, digest, fingerprint, stamp
+from darkpy.pipeline.writers.journal import LIVE, Entry, Journal, digest, fingerprint, stamp
 from darkpy.pipeline.writers.outputs import Outputs
-from darkpy.pipeline.writers.records import Format
+from darkpy.pipeline.writers.records import Format, format_of
 from darkpy.system import Busy, locked
+from darkpy.vision.results import Classes
 
 
 class Journaled(Outputs):
@@ -47,6 +48,7 @@ class Journaled(Outputs):
         self.now: dict[str, Entry] = {}  # an empty entry for each source
         self.spans: list[range] = []  # of the records to keep
         self.starts: dict[str, int] = {}  # the frame at which to carry on with a source
+        self.cameras: set[str] = set()  # the journal keeps no account of these, which cannot be resumed
         for folder in folders:
             folder.announce = self._announce
 
@@ -66,10 +68,11 @@ class Journaled(Outputs):
                     raise DarkpyError(f"another run of darkpy is writing to {output}") from None
             yield
 
-    def check(self, force: bool) -> None:
-        """Refuse to replace what darkpy did not write."""
+    def check(self, force: bool, streams: bool) -> None:
+        """Refuse to replace what darkpy did not write, or a camera's records, which `streams` add to."""
         self.earlier = Earlier(self.journal.path, self.file, self.folders)
-        if not (force or self.resume):
+        self.adds = streams and self.earlier.has_live_records
+        if not (force or self.resume or self.adds):
             self.earlier.check_replaceable(self._spelt(self.output))
         if self.export and not force:
             self.earlier.check_export(self.export, self.resume)
@@ -118,9 +121,21 @@ class Journaled(Outputs):
             finally:
                 if self.export and self.results.begun:
                     self.export.index([key for entry in self.journal.entries.values() for key in entry.files])
-            if self.results.begun and self.journal.path:
+            if self.results.begun and self.journal.path and LIVE not in self.journal.settings:
                 self.journal.seal = fingerprint(self.file)[1] if self.file else 0
                 self.journal.rewrite()
+
+    def _open(self, frame: Frame, found: Classes) -> None:
+        if (frame.live or self.adds) and format_of(self.earlier.opening):
+            self.results.carry_on(self.earlier.opening, frame, found)
+            self.journal.settings[LIVE] = True
+        self._begin()
+
+    def _heard(self, camera: str) -> None:
+        self.cameras.add(camera)
+        if LIVE not in self.journal.settings:
+            self.journal.settings[LIVE] = True
+            self.journal.rewrite()
 
     def _begin(self) -> None:
         """Drop what is to be done again. The journal is rewritten last, so a kill loses none of it."""
@@ -132,7 +147,8 @@ class Journaled(Outputs):
             exported = self.export.present() if self.export else []
             dropped = {file: dropped[file] for file in exported if file in dropped}
         remove_unchanged(dropped)
-        self.results.start(self.spans)
+        if not self.results.begun:
+            self.results.start(self.spans)
         if self.one_off and before.path:
             with explained(before.path):
                 before.path.unlink()
@@ -160,6 +176,8 @@ class Journaled(Outputs):
         return self.journal.entries.setdefault(name, self.now.get(name) or Entry())
 
     def _announce(self, name: str, key: str, content: bytes | None) -> None:
+        if name in self.cameras and not (self.export and key.startswith(self.export.option)):
+            return
         self._entry(name)
         self.journal.note(name, {key: None if content is None else (len(content), crc32(content))})
 

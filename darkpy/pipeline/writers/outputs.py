@@ -23,7 +23,7 @@ class Outputs:
     ) -> None:
         self.output, self.folders, self.on_error = output, folders, on_error
         self.failed: set[str] = set()  # the sources that have met an error
-        self.current: str | None = None  # the source whose frames are being written
+        self.current: str | None = None  # the source whose frames are being written, unless it is a camera
 
     def plan(
         self, model: Model, form: Format[Any], options: dict[str, Any], names: Iterable[str]
@@ -38,15 +38,17 @@ class Outputs:
     @contextmanager
     def writing(self) -> Iterator[None]:
         with ExitStack() as stack:
-            for close in self.results.close, *(folder.finish for folder in self.folders):
+            for close in self.results.close, *(folder.close for folder in self.folders):
                 stack.callback(close)
             yield
             self._finish_source()
 
     def write(self, frame: Frame, found: Classes, rendered: Sequence[Any]) -> None:
         if not self.results.begun:
-            self._begin()
-        if frame.name != self.current:
+            self._open(frame, found)
+        if frame.live:  # cameras take turns frame by frame, and have no end
+            self._heard(frame.name)
+        elif frame.name != self.current:
             self._finish_source()
             self.current = frame.name
         record = self.results.write(frame, found)
@@ -56,10 +58,15 @@ class Outputs:
             except Refused as error:
                 self.failed.add(frame.name)
                 self.on_error(error)
-        self._wrote(frame, record)
+        if not frame.live:
+            self._wrote(frame, record)
 
-    def _begin(self) -> None:
+    def _open(self, frame: Frame, found: Classes) -> None:
+        """Called before the first record."""
         self.results.start()
+
+    def _heard(self, camera: str) -> None:
+        """Called before each of a camera's records."""
 
     def _wrote(self, frame: Frame, record: bytes) -> None:
         """Called once a frame's record and all its files are written."""

@@ -12,6 +12,7 @@ from darkpy.pipeline.frame import Frame
 from darkpy.vision.results import Classes, Detections
 
 COCO_IDS = [i for i in range(1, 91) if i not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
+NO_RECORDS = b"[\n]\n"
 
 
 Answer = TypeVar("Answer", bound=Classes)
@@ -32,6 +33,8 @@ class JsonLines(Format[Classes]):
         fields: dict[str, object] = {"image": as_utf8(frame.name), **_moment(frame)}
         if isinstance(found, Detections):
             fields |= {"width": found.size[0], "height": found.size[1], "detections": found.to_dicts()}
+            if found.crossings is not None:
+                fields["crossings"] = [crossing._asdict() for crossing in found.crossings]
         else:
             rows = zip(found.class_id.tolist(), found.labels, found.confidence.tolist(), strict=True)
             fields["classes"] = [
@@ -50,14 +53,19 @@ class JsonArray(JsonLines):
 class Csv(Format[Detections]):
     head = "image,frame,time,width,height,class_id,label,confidence,x1,y1,x2,y2\n"
 
+    def __init__(self, tracked: bool = False) -> None:
+        self.tracked = tracked
+        if tracked:
+            self.head = self.head.replace("\n", ",track_id\n")
+
     def record(self, frame: Frame, found: Detections) -> str:
         moment = frame.number, None if frame.time is None else f"{frame.time:.6f}"
         start = _no_formula(as_utf8(frame.name)), *moment, *found.size
         objects = [
-            [i, _no_formula(label), f"{score:.6f}", *(f"{x:.3f}" for x in box)]
-            for i, label, score, box in found
+            [i, _no_formula(label), f"{score:.6f}", *(f"{x:.3f}" for x in box), *[track] * self.tracked]
+            for i, label, score, box, track in found
         ]
-        return "".join(_csv_row(*start, *cells) + "\n" for cells in objects or [[""] * 7])
+        return "".join(_csv_row(*start, *cells) + "\n" for cells in objects or [[""] * (7 + self.tracked)])
 
 
 class Coco(Format[Detections]):
@@ -80,10 +88,12 @@ class Coco(Format[Detections]):
     def record(self, frame: Frame, found: Detections) -> str:
         image = {"image_id": self.image_id(frame.name), **_moment(frame)}
         entries = []
-        for i, _, score, (x1, y1, x2, y2) in found:
+        for i, _, score, (x1, y1, x2, y2), track in found:
             box = [round(x, 3) for x in (x1, y1, x2 - x1, y2 - y1)]
             category = COCO_IDS[i] if self.is_coco else i
             entries.append({**image, "category_id": category, "bbox": box, "score": round(score, 6)})
+            if found.track_id is not None:
+                entries[-1]["track_id"] = track
         return self.joint.join(f"\n{as_json(entry)}" for entry in entries)
 
 
@@ -92,17 +102,27 @@ def opens_as_results(start: bytes) -> bool:
 
     A run of one photo and a run to stdout keep no journal, so nothing else can tell.
     """
+    return start == NO_RECORDS or format_of(start) is not None
+
+
+def format_of(start: bytes) -> str | None:
+    """The kind of results that a file holds, by how it starts."""
     string, moment = r'"(?:[^"\\]|\\.)*"', r'(, "frame": \d+)?(, "time": [\d.e-]+)?'
-    openings = [
-        rf'(\[\n)?{{"image": {string}{moment}, "width": \d+, "height": \d+, "detections": \[',
-        rf'(\[\n)?{{"image": {string}{moment}, "classes": \[{{"class_id": ',
-        rf'\[\n{{"image_id": (\d+|{string}){moment}, "category_id": \d+, "bbox": \[.*?], "score": ',
-        r"\[\n]\n$",
-        Csv.head,
-        r".+ \(\d+x\d+\): (no|\d+) objects?\n",
-        r".+\nlabel +confidence\n",
-    ]
-    return bool(re.match("|".join(openings).encode(), start))
+    boxes = rf'{{"image": {string}{moment}, "width": \d+, "height": \d+, "detections": \['
+    classes = rf'{{"image": {string}{moment}, "classes": \[{{"class_id": '
+    coco = rf'{{"image_id": (\d+|{string}){moment}, "category_id": \d+, "bbox": \[.*?], "score": '
+    openings = {
+        "JSON lines": boxes,
+        "a JSON array": rf"\[\n{boxes}",
+        "JSON lines of classes": classes,
+        "a JSON array of classes": rf"\[\n{classes}",
+        "COCO results": rf"\[\n{coco}",
+        "CSV": Csv().head,
+        "CSV with tracks": Csv(tracked=True).head,
+        "text": r".+ \(\d+x\d+\): (no|\d+) objects?\n",
+        "text of classes": r".+\nlabel +confidence\n",
+    }
+    return next((kind for kind, opening in openings.items() if re.match(opening.encode(), start)), None)
 
 
 def _moment(frame: Frame) -> dict[str, object]:

@@ -8,9 +8,9 @@ from io import FileIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from darkpy.errors import explained
+from darkpy.errors import DarkpyError, explained
 from darkpy.pipeline.frame import Frame
-from darkpy.pipeline.writers.records import Format
+from darkpy.pipeline.writers.records import Format, format_of
 from darkpy.system import replacing
 from darkpy.vision.results import Classes
 
@@ -35,6 +35,23 @@ class Results:
             with explained(self.path):
                 self._keep(self.path, kept)
         self._append(b"" if kept else self.head)
+        self.begun = True
+
+    def carry_on(self, opening: bytes, frame: Frame, found: Classes) -> None:
+        """Add to the records of a file that starts with `opening`. `frame` will be the next of them."""
+        assert self.path
+        held, wanted = format_of(opening), format_of(self.head + _bytes(self.form.record(frame, found)))
+        if held != (wanted or "COCO results"):  # the one format in which a record can be empty
+            raise DarkpyError(f"{self.path} holds {held}, which this run cannot add to; name a new file")
+        with explained(self.path), self.path.open("rb") as file:
+            start = file.seek(max(0, file.seek(0, os.SEEK_END) - CHUNK))
+            last = file.read()
+        # A power cut may have left part of a record, which is dropped.
+        if not self.tail:
+            self.end = start + last.rfind(b"\n") + 1
+        else:
+            whole = len(last) - len(self.tail) if last.endswith(self.tail) else last.rfind(self.joint + b"\n")
+            self.end = max(start + whole, len(self.head))
         self.begun = True
 
     def write(self, frame: Frame, found: Classes) -> bytes:

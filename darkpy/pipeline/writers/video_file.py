@@ -7,7 +7,7 @@ import av
 from av.video.reformatter import ColorRange, Colorspace
 
 from darkpy.errors import explained
-from darkpy.pipeline.frame import Timing
+from darkpy.pipeline.frame import Frame, Timing
 from darkpy.pipeline.video.pixels import converter, ffmpeg_explained
 from darkpy.vision.resize import Pixels
 
@@ -19,21 +19,34 @@ ENCODING = {"preset": "superfast", "crf": "21", "bf": "0", "colorspace": "smpte1
 
 
 class VideoWriter:
-    def __init__(self, path: Path, first: Pixels, timing: Timing, comment: str) -> None:
+    def __init__(self, path: Path, first: Pixels, frame: Frame, comment: str) -> None:
+        assert frame.timing
+        timing, mp4 = frame.timing, path.suffix.lower() in (".mp4", ".mov", ".m4v")
         self.path, (height, width), self.tick = path, first.shape[:2], -1
-        rate = max(timing.rate, SLOWEST)
+        self.origin, rate = (
+            timing.start if frame.live else 0,
+            max(timing.rate, SLOWEST).limit_denominator(10_000),
+        )
+        # AVI has no timestamps: it stores an empty frame for each tick that has none.
+        self.time_base = (
+            TICK if path.suffix.lower() != ".avi" else Fraction(1, 60) if frame.live else 1 / rate
+        )
         with explained(path), ffmpeg_explained(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            self.container = av.open(f"file:{path}", "w", container_options=MUXING)
+            self.container = av.open(f"file:{path}", "w", container_options=MUXING if mp4 else {})
             self.container.metadata["comment"] = comment
-            self.stream = self.container.add_stream("libx264", rate.limit_denominator(10_000), ENCODING)
+            self.stream = self.container.add_stream("libx264", rate, ENCODING)
         self.encoder = self.stream.codec_context
         self.encoder.width, self.encoder.height = width, height
         self.encoder.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # 420 needs even sides
-        self.stream.time_base = self.encoder.time_base = TICK
+        self.stream.time_base = self.encoder.time_base = self.time_base
         self.encoder.sample_aspect_ratio = timing.aspect
         self.encoder.thread_type = "AUTO"
-        self.duration = round(1 / rate / TICK)
+        self.duration = round(1 / rate / self.time_base)
+
+    def seconds(self, timing: Timing) -> Fraction:
+        """Where a frame lies in this video."""
+        return timing.start - self.origin
 
     def add(self, pixels: Pixels, timing: Timing) -> None:
         picture = converter.reformat(
@@ -44,8 +57,8 @@ class VideoWriter:
             dst_colorspace=Colorspace.ITU601,
             dst_color_range=ColorRange.MPEG,
         )
-        self.tick = max(self.tick + 1, round(timing.start / TICK))
-        picture.pts, picture.time_base = self.tick, TICK
+        self.tick = max(self.tick + 1, round(self.seconds(timing) / self.time_base))
+        picture.pts, picture.time_base = self.tick, self.time_base
         self._encode(picture)
 
     def close(self) -> None:

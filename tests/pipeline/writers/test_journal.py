@@ -123,7 +123,7 @@ def test_another_precision_is_named():
 
 def test_other_sources_are_refused():
     run("in", "-o", "r")
-    assert "in/1.png is not among" in refused("in/c.png", "in/a, b.jpg", "-o", "r", "--resume", status=1)
+    assert "1.png is not among" in refused("in/c.png", "in/a, b.jpg", "-o", "r", "--resume", status=1)
     assert "needs" in refused("in", "--resume", status=2)
 
 
@@ -131,7 +131,7 @@ def test_other_sources_are_refused():
 def test_a_changed_source_is_done_again_and_no_other(form, passes):
     run("in", *form, "--labels=out", "--crops=out")
     photo("in/1.png", 9, height=20)
-    assert "in/1.png has changed" in run("in", *form, "--labels=out", "--crops=out", "--resume").stderr
+    assert "1.png has changed" in run("in", *form, "--labels=out", "--crops=out", "--resume").stderr
     assert passes.count == 4
     resumed = Path(form[1]).read_bytes()
     run("in/a, b.jpg", "in/c.png", "in/1.png", *form, "--labels=new", "--crops=new")

@@ -1,0 +1,1 @@
+"""Cameras: reading several at once, through outages, and showing them in a browser."""
