@@ -311,7 +311,7 @@ def test_partial_writes_the_first_layers():
         ("detector test m.cfg m.weights x.jpg", 2, "m.cfg is a cfg; the file with the line `names = ...`"),
         ("detector test no.data m.cfg m.weights x.jpg", 1, "no.data: No such file"),
         ("detector train m.data m.cfg -map", 1, "darkpy does not train"),
-        ("detector demo m.data m.cfg m.weights", 2, "no `detector demo`; darkpy has test and map"),
+        ("detector valid m.data m.cfg m.weights", 2, "no `detector valid`; darkpy has demo, test, map"),
         ("classifier predict m.data m.cfg m.weights x.jpg --path im2row", 1, "use `detector test`"),
         (f"{TEST} ", 2, "an argument is empty"),
         ("partial m.cfg m.weights m.conv.0 0", 2, "0 is not in the range"),

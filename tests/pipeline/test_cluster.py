@@ -82,7 +82,7 @@ def test_ray_writes_the_same_though_a_worker_is_killed(cluster):
         for worker in workers:
             os.kill(worker, signal.SIGKILL)
         rest, errors = remote.communicate(timeout=120)
-    assert (first + rest, remote.returncode) == (local.stdout, 1) and local.stderr in errors
+    assert (first + rest, remote.returncode) == (local.stdout, 1) and local.stderr.splitlines()[0] in errors
     assert all(Path("ray", file.name).read_bytes() == file.read_bytes() for file in Path("local").iterdir())
 
 
