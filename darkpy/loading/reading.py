@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darkpy.errors import DarkpyError
-from darkpy.forks import no_fork
 from darkpy.formats.archive import SUFFIXES, ModelData, read_archive
 from darkpy.formats.build import build_graph
 from darkpy.formats.cfg import Cfg
@@ -15,6 +14,7 @@ from darkpy.formats.weights import Weights, read_weights
 from darkpy.graph import Graph
 from darkpy.limits import checked_size
 from darkpy.loading.locate import ModelFiles, checkpoints, listed, locate
+from darkpy.paths.forks import no_fork
 from darkpy.system import PathLike, as_path
 from darkpy.vision.resize import Size
 

@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Callable
 
 from darkpy.errors import DarkpyError, DarkpyWarning
-from darkpy.forks import no_fork
 from darkpy.graph import Arrays, Graph
 from darkpy.paths.engine import PRECISIONS, Engine, Precision
+from darkpy.paths.forks import no_fork
 from darkpy.paths.fused.runtime.support import NO_LLVMLITE, why_not_fused
 
 

@@ -6,7 +6,7 @@ from functools import cache
 from threading import Lock
 from typing import Any
 
-from darkpy.forks import no_fork
+from darkpy.paths.forks import no_fork
 
 
 @cache

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from darkpy import graph, ops
-from darkpy.forks import no_fork
 from darkpy.graph import Array, Arrays, Layer, LayerArrays, Window
 from darkpy.graph.activations import ACTIVATIONS
 from darkpy.graph.folding import affine
 from darkpy.graph.padding import pad
+from darkpy.paths.forks import no_fork
 from darkpy.vision import yolo
 from darkpy.vision.probabilities import softmax, tree_softmax
 

@@ -12,7 +12,7 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
-from darkpy.forks import no_fork
+from darkpy.paths.forks import no_fork
 from darkpy.paths.fused.ir.vector import Function
 from darkpy.paths.fused.kernels.base import Kernel
 from darkpy.paths.fused.runtime import cache as disk

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from darkpy.forks import no_fork
+from darkpy.paths.forks import no_fork
 
 NO_LLVMLITE = "needs llvmlite, which is not installed"
 OLDEST_LLVM = 20  # the first to read the IR that kernels write
