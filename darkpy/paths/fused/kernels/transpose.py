@@ -38,3 +38,5 @@ class Transpose(Kernel):
                 read, write = (max(layout.pixel, layout.channel) for layout in (self.source, self.out))
                 for i, vector in enumerate(interleave([(source + i * read).load(side) for i in range(side)])):
                     (out + i * write).store(vector)
+                    if self.out.channel > 1:  # the processor cannot follow so many planes by itself
+                        (out + i * write + width + (side - 1)).prefetch()

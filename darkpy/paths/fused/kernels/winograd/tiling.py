@@ -104,8 +104,13 @@ class Tiling(Convolution):
         return self.blocks * self.panels
 
     def units_for(self, threads: int) -> int:
-        """Each thread gets whole blocks. A layer of one block has heavy weights, and is shared by panels."""
-        return self.panels * (min(self.stacks, round_up(self.blocks, threads)) if self.blocks > 1 else 1)
+        """Each thread gets whole blocks, if there are nearly enough.
+
+        A layer with fewer has heavy weights, which every block reads again. So its threads share blocks.
+        """
+        shared = max(self.blocks, ceil_div(threads, self.panels))
+        blocks = round_up(self.blocks, threads) if 2 * self.blocks > threads else shared
+        return self.panels * min(self.stacks, blocks)
 
     @property
     def by_rows(self) -> bool:
