@@ -9,6 +9,7 @@ A model is a known name or a cfg. Where its weights are not on disk, seeded ones
 tables of docs/speed.md.
 """
 
+import os
 import statistics
 import tempfile
 import time
@@ -29,6 +30,8 @@ from darkpy.formats.weights import seeded_weights, write_weights
 from darkpy.graph import Array, Graph
 from darkpy.loading.reading import open_model
 from darkpy.paths.engine import PRECISIONS
+from darkpy.paths.fused import engine
+from darkpy.paths.fused.target import describe
 
 # Each precision races the peers that ask no more of their users than it does.
 RIVALS = {"float32": FLOAT32, "int16": UNCALIBRATED, "int8": (*UNCALIBRATED, CALIBRATED)}
@@ -161,6 +164,15 @@ def chart(races: dict[str, Results], file: Path) -> None:
     figure.savefig(file, dpi=100)
 
 
+def hold_to_avx2() -> None:
+    """Make darkpy and OpenVINO ignore wider instructions. The other peers cannot, and do not count."""
+    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+    narrow = describe(engine.host().triple, "haswell", "+avx2,+fma,+ssse3")
+    engine.host = lambda: narrow
+    for precision, names in RIVALS.items():
+        RIVALS[precision] = tuple(name for name in names if name.startswith("OpenVINO"))
+
+
 existing = partial(click.Path, exists=True, path_type=Path)
 
 
@@ -169,6 +181,7 @@ existing = partial(click.Path, exists=True, path_type=Path)
 @click.option("--photos", "folder", type=existing(file_okay=False), help="JPEGs.  [default: seeded noise]")
 @click.option("--threads", default=2, show_default=True)
 @click.option("--rounds", default=5, show_default=True)
+@click.option("--avx2", is_flag=True, help="Race OpenVINO as on a processor without AVX-512 or VNNI.")
 @click.option("--chart", "picture", type=click.Path(dir_okay=False, path_type=Path))
 @click.option(
     "--jobs", "instances", type=existing(), help="Time whole jobs instead. The photos' COCO labels."
@@ -178,12 +191,17 @@ def main(
     folder: Path | None,
     threads: int,
     rounds: int,
+    avx2: bool,
     picture: Path | None,
     instances: Path | None,
 ) -> None:
     photos, races = sorted(folder.glob("*.jpg")) if folder else [], {}
     if (folder or instances) and len(photos) < 2:
         raise click.UsageError("this needs --photos with two JPEGs or more")
+    if avx2:
+        if picture or instances:
+            raise click.UsageError("--avx2 is for the tables of passes alone")
+        hold_to_avx2()
     for model in models or ("yolov4-tiny", "yolov3-tiny"):
         with tempfile.TemporaryDirectory() as scratch:
             cfg, weights, trained = model_files(model, Path(scratch))

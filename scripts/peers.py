@@ -57,9 +57,12 @@ def opencv(cfg: Path, weights: Path, graph: Graph, threads: int) -> Pass:
     cv2.setNumThreads(threads)
     net = cv2.dnn.readNetFromDarknet(str(cfg), str(weights))
 
+    names = list(net.getLayerNames())  # OpenCV starts each head by permuting the tensor that enters it
+    outputs = [names[names.index(f"permute_{head.number}") - 1] for head in graph.heads]
+
     def run(x: Array) -> list[Array]:
         net.setInput(x[None])
-        return list(net.forward([f"conv_{layer.number}" for layer in graph.outputs]))
+        return list(net.forward(outputs))
 
     return run
 

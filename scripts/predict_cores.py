@@ -2,8 +2,8 @@
 
     python scripts/predict_cores.py yolov4-tiny yolo-fastest-1.1 --precision int16
 
-For each step and each imagined thread, one real core runs that thread's share of the units, with any work that
-threads repeat. A step takes as long as its slowest share, plus a handover. This knows nothing of memory
+For each step and each imagined thread, one real core runs that thread's share of the units, with any work
+that threads repeat. A step takes as long as its slowest share, plus a handover. This knows nothing of memory
 bandwidth or of moving data between cores, so real machines will be slower.
 """
 

@@ -19,6 +19,7 @@ from darkpy.paths.fused.runtime.compiler import Code, host
 
 GUARD = 4096  # floats of NaN on each side. A stray read spoils the result, and a stray write spoils them.
 SAME = (1, 1, 1, 1)
+LEAKY = Finish("leaky")
 
 
 class Guarded:
@@ -69,11 +70,14 @@ def plain_convolution(padded, weights, window, shape, groups):
     return out
 
 
-def convolve(kernel_for, x, weights, window, lanes, *, finish=Finish("leaky"), residual=False, target=None):  # noqa: B008
+def convolve(
+    kernel_for, x, weights, window, lanes, *, finish=LEAKY, residual=False, target=None, dense=False
+):
     """What a kernel gives, and what it should. `kernel_for` takes the fields that convolutions start with."""
     filters, full = len(weights), window.slide(Shape(*x.shape), len(weights))
     pool, small = finish.pool, (filters, full.height // finish.pool, full.width // finish.pool)
-    source, out = Tensor(x.shape, lanes, window.padding, x), Tensor(small, lanes, SAME)
+    source = Tensor(x.shape, 4 if dense else lanes, window.padding, x)
+    out = Tensor(small, lanes, SAME)
     added = Tensor(small, lanes, values=noise(*small, seed=1))
     finish = finish._replace(residual=added.layout if residual else None)
     kernel = kernel_for(source.layout, out.layout, window, finish, lanes)

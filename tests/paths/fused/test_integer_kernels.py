@@ -12,6 +12,7 @@ from darkpy.paths.fused.kernels.arithmetic import instructions
 from darkpy.paths.fused.kernels.arithmetic.integers import MOST_SUM, MOST_VALUES
 from darkpy.paths.fused.kernels.convolution import Finish
 from darkpy.paths.fused.kernels.direct import Direct
+from darkpy.paths.fused.kernels.patched import Patched
 from darkpy.paths.fused.kernels.winograd import cook_toom
 from darkpy.paths.fused.kernels.winograd.kernel import Winograd
 from darkpy.paths.fused.runtime.compiler import host
@@ -80,7 +81,9 @@ def run(machine, x, weights, shape, kind=Direct, tiling=(1, 2, 3, 0), **options)
     def kernel_for(*task):
         return kind(*task, *tiling, arithmetic=arithmetic)
 
-    return *convolve(kernel_for, x, weights, shape, lanes, target=target, **options), allowed
+    return *convolve(
+        kernel_for, x, weights, shape, lanes, target=target, dense=kind is Patched, **options
+    ), allowed
 
 
 def rms(values):
@@ -116,6 +119,36 @@ def test_winograd_tiles(machine, tile, stride):
 @pytest.mark.parametrize("finish", [Finish("mish", pool=2), Finish("swish", then="relu")])
 def test_pools_and_shortcuts(machine, kernel, finish):
     check(machine, (24, 6, 10), 9, window(3), *kernel, finish=finish, residual=finish.pool == 1)
+
+
+@pytest.mark.parametrize(
+    ("channels", "shape", "pixels", "finish"),
+    [
+        (3, window(3, 2), 4, LINEAR),
+        (1, window(3), 2, Finish("mish", pool=2)),
+        (4, window(4, 2, padding=(0, 3, 1, 2)), 1, LINEAR),
+        (16, window(3), 5, Finish("leaky")),
+        (32, window(3, 2), 3, LINEAR),
+    ],
+)
+def test_patches(machine, channels, shape, pixels, finish):
+    """With three channels or fewer, the harness leaves NaN in the rest of each pixel."""
+    arithmetic = machine[0]
+    if arithmetic.precision != "int8" or (arithmetic.sums_in_memory and channels < 16 and shape.size[0] % 4):
+        pytest.skip("the planner does not offer this")
+    check(machine, (channels, 6, 14), 2 * machine[1] + 1, shape, Patched, (1, 2, pixels, 0), finish=finish)
+
+
+@pytest.mark.parametrize("outlier", [1e30, -np.inf, np.nan])
+def test_an_outlier_spoils_only_its_own_patch(machine, outlier):
+    if machine[0].precision != "int8":
+        pytest.skip("patches are for int8")
+    x = noise(16, 8, 16)
+    x[5, 2, 2] = outlier
+    got, want, allowed = run(machine, x, noise(9, 16, 3, 3), window(3), Patched, (1, 1, 4, 0), finish=LINEAR)
+    for others in np.s_[..., 4:], np.s_[:, 4:]:
+        assert rms(got[others] - want[others]) <= 2 * allowed * rms(want[others])
+    assert not np.isfinite(got[~np.isfinite(want)]).any()
 
 
 @pytest.mark.parametrize("channels", [16, 1000, MOST_VALUES])

@@ -41,7 +41,7 @@ class Direct(Convolution):
 
     @property
     def name(self) -> str:
-        return self.labelled(f"direct {self.pixels * self.finish.pool**2}x{self.panel}")
+        return self.labelled(f"{self.family} {self.pixels * self.finish.pool**2}x{self.panel}")
 
     @property
     def panel(self) -> int:

@@ -19,6 +19,7 @@ from darkpy.paths.fused.kernels.base import LINE, Layout, ceil_div, runs
 from darkpy.paths.fused.kernels.convolution import Convolution, Finish
 from darkpy.paths.fused.kernels.depthwise import Depthwise
 from darkpy.paths.fused.kernels.direct import Direct, merged_groups
+from darkpy.paths.fused.kernels.patched import BYTES, Patched
 from darkpy.paths.fused.kernels.winograd.cook_toom import noise
 from darkpy.paths.fused.kernels.winograd.kernel import Winograd
 from darkpy.paths.fused.kernels.winograd.lean import LeanWinograd
@@ -30,6 +31,7 @@ MOST_NOISE: dict[Precision, float] = {"int16": 60, "int8": 15}
 # The model is off by a few percent, so a coarser kernel must win by more than that.
 HANDICAP: dict[Precision, float] = {"float32": 1.0, "int16": 1.03, "int8": 1.08}
 FEWEST_ROUNDED = 8  # channels; with fewer, rounding costs more than it saves
+MOST_PATCHED = 32  # channels; with more, a scale for each window costs little and is more exact
 
 
 class Task(NamedTuple):
@@ -72,6 +74,10 @@ def options(task: Task, groups: int, terms: Terms, costs: Costs) -> Iterator[Opt
         pixels = (target.registers - window.size[1] - 2) // (1 + window.stride[1]) // task.finish.pool**2
         yield 0, Depthwise(*task, max(1, min(pixels, 10)))
         return
+    if groups == 1 and channels <= MOST_PATCHED and window.size != (1, 1):
+        for arithmetic in permitted(target, terms.precision):
+            if arithmetic.precision == "int8":
+                yield from _patched(task, arithmetic, terms, costs)
     roundable = groups == 1 and FEWEST_ROUNDED <= channels <= MOST_VALUES // math.prod(window.size)
     three_by_three = window.size == (3, 3) and window.dilation == 1 and window.stride in ((1, 1), (2, 2))
     for arithmetic in permitted(target, terms.precision if roundable else "float32"):
@@ -113,6 +119,18 @@ def _direct(task: Task, groups: int, arithmetic: Arithmetic, terms: Terms, costs
         sharing = max(1, THREADS / ceil_div(height, band)) if band else 1  # each rounds the band anew
         cost = panels * math.hypot(height * row, panel / LINE * costs.from_memory) + rounding * sharing
         yield cost, Direct(*task, groups, vectors, tiles[0][2], band, arithmetic=arithmetic)
+
+
+def _patched(task: Task, arithmetic: Arithmetic, terms: Terms, costs: Costs) -> Iterator[Option]:
+    (filters, height, width), cells = task.out.shape, task.finish.pool**2
+    for vectors, most in _register_tiles(ceil_div(filters, task.lanes), arithmetic, terms.target):
+        pixels = runs(width, max(1, most // cells))[0][2]
+        kernel = Patched(*task, 1, vectors, pixels, 0, arithmetic=arithmetic)
+        depth = kernel.run * task.window.size[0]
+        if most >= cells and kernel.possible and kernel.packed <= terms.target.level2 // 2:
+            multiplying = kernel.panels * costs.tile(arithmetic, pixels * cells, vectors, depth)
+            rounding = costs.rounding(arithmetic, ceil_div(kernel.rounding.depth * BYTES, task.lanes))
+            yield height * kernel.tiles * (multiplying + rounding), kernel
 
 
 def _tiles(task: Task, arithmetic: Arithmetic) -> list[tuple[int, int]]:

@@ -75,11 +75,15 @@ class Rounding:
         lanes = self.lanes
         above, below = Sum(fn.constant(0, lanes, "i32")), Sum(fn.constant(SIGN, lanes, "i32"))
         for pixel, _ in source(row):
-            for start in _vectors(pixel, self.channels, lanes, 8):
-                bits = (pixel + start).load(lanes, "i32")
+            for start in vector_starts(pixel, self.channels, lanes, 8):
+                bits = self.load(pixel + start)
                 above.set(fn.maximum(above.get(), bits))
                 below.set(fn.maximum(below.get(), bits, signed=False))
         return above.get() & TOP | below.get() >> 16
+
+    def load(self, at: Ptr) -> Vec:
+        """The bits of a vector of values."""
+        return at.load(self.lanes, "i32")
 
     def scales(self, extremes: Vec) -> tuple[Vec, Vec, Vec, Vec]:
         """For a vector of rows: the factor and the addend that round them, and their scales and zeros."""
@@ -94,22 +98,26 @@ class Rounding:
         return factor, addend, radius * (1 / reach), addend - (WHOLE + middle * self.arithmetic.signed)
 
     def round_row(self, source: Pixels, row: Index, out: Ptr, *numbers: Ptr) -> None:
-        arithmetic, words = self.arithmetic, self.arithmetic.words(self.channels)
-        lanes, bits = power_below(min(self.most_lanes, words)), arithmetic.bits
-        factor, addend = (number.broadcast(lanes) for number in numbers[:2])
-        signs = sum(1 << top - 1 for top in range(bits, 33, bits))  # flipping these subtracts the middle
         for pixel, place in source(row):
-            for start in _vectors(pixel, words, lanes, 2):
-                planes = [(pixel + start + plane).load(lanes) for plane in arithmetic.planes(self.channels)]
-                first, *others = (plane.times_plus(factor, addend).view("i32") for plane in planes)
-                shifted = (plane << i * bits for i, plane in enumerate(others, 1))
-                packed = reduce(or_, shifted, first & 2**bits - 1)
-                (out + place * words + start).store(packed ^ signs if arithmetic.signed else packed)
+            self.round_values(pixel, out + place * self.arithmetic.words(self.channels), *numbers[:2])
         for i, number in enumerate(numbers[2:]):
             (out + self.depth + i).store(number.load(1))
 
+    def round_values(self, source: Ptr, out: Ptr, *numbers: Ptr) -> None:
+        """One pixel's channels, by the factor and the addend at `numbers`."""
+        arithmetic, words = self.arithmetic, self.arithmetic.words(self.channels)
+        lanes, bits = power_below(min(self.most_lanes, words)), arithmetic.bits
+        factor, addend = (number.broadcast(lanes) for number in numbers)
+        signs = sum(1 << top - 1 for top in range(bits, 33, bits))  # flipping these subtracts the middle
+        for start in vector_starts(source, words, lanes, 2):
+            planes = [(source + start + plane).load(lanes) for plane in arithmetic.planes(self.channels)]
+            first, *others = (plane.times_plus(factor, addend).view("i32") for plane in planes)
+            shifted = (plane << i * bits for i, plane in enumerate(others, 1))
+            packed = reduce(or_, shifted, first & 2**bits - 1)
+            (out + start).store(packed ^ signs if arithmetic.signed else packed)
 
-def _vectors(pixel: Ptr, length: int, lanes: int, unroll: int) -> Iterable[Index]:
+
+def vector_starts(pixel: Ptr, length: int, lanes: int, unroll: int) -> Iterable[Index]:
     """The starts of vectors that cover `length` words, `unroll` in each turn. The last two may overlap."""
     turns = length // (lanes * unroll)
     for turn in pixel.fn.loop(turns):
