@@ -16,7 +16,7 @@ from darkpy.paths.fused.kernels.base import Layout
 from darkpy.paths.fused.kernels.peak import Peak
 from darkpy.paths.fused.kernels.read_input import PIXEL, sample_table
 from darkpy.paths.fused.plan import plan
-from darkpy.paths.fused.plan.fusion import Pad
+from darkpy.paths.fused.plan.fusion import Pad, origin
 from darkpy.paths.fused.plan.outliers import layers_with_outliers
 from darkpy.paths.fused.plan.steps import Step
 from darkpy.paths.fused.runtime import memory
@@ -134,7 +134,7 @@ class Fused(Engine):
 
     def _run_traced(self, workspace: Workspace, trace: Trace) -> None:
         for index, step in enumerate(self.plan.steps):
-            layers = [layer.conv if isinstance(layer, Pad) else layer for layer in dict.fromkeys(step.layers)]
+            layers = list(map(origin, dict.fromkeys(step.layers)))
             layer = max(layers, key=lambda layer: layer.flops)
             trace.start()
             if step.kernel:
@@ -144,7 +144,7 @@ class Fused(Engine):
             trace.lap(layer, step.kernel.name if step.kernel else "numpy")
             if step.kernel and (multiplied := step.kernel.multiplied):
                 trace.flops[layer, step.kernel.name] = sum(each.flops for each in layers), multiplied
-            if trace.keep_outputs and step.gives and not isinstance(step.gives, Pad):
+            if trace.keep_outputs and step.gives and origin(step.gives) is step.gives:
                 trace.outputs[step.gives] = workspace.tensor(self.plan.views[step.gives]).copy()
 
     def peak_gflops(self) -> float:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from darkpy.graph import Conv, Graph, Layer, Pool, Route, Shape, Shortcut, Window
 from darkpy.graph.base import record
@@ -33,6 +33,27 @@ class Pad(Layer):
     @cached_property
     def shape(self) -> Shape:
         return self.conv.window.padded(self.source)
+
+
+@record
+class PartPool(Pool):
+    """A pool of just one source of the route that it reads."""
+
+    whole: Pool
+
+
+@record
+class PooledRoute(Route):
+    """Those parts, joined."""
+
+    whole: Pool
+
+
+def origin(layer: Layer) -> Layer:
+    """The layer of the cfg whose work this is."""
+    if isinstance(layer, Pad):
+        return layer.conv
+    return origin(layer.whole) if isinstance(layer, PartPool | PooledRoute) else layer
 
 
 def is_view(layer: Layer) -> bool:
@@ -75,7 +96,7 @@ def operations(graph: Graph) -> list[Operation]:
             way.append(way[-1].inputs[0])
         return way if readers[way[-1]] == 1 and isinstance(way[-1], Conv) else []
 
-    for layer in layers:
+    def add(layer: Layer) -> None:
         operation = Operation(layer, layer.inputs, layer)
         if isinstance(layer, Conv) and not layer.pads_with_zeros:
             padded = Pad(number=layer.number, kind="pad", inputs=layer.inputs, conv=layer)
@@ -84,11 +105,28 @@ def operations(graph: Graph) -> list[Operation]:
         elif (halves(layer) or _adds_one_tensor(layer)) and (way := sole_convolution(layer)):
             conv = [found.pop(step) for step in way][-1]
             operation = Operation(conv.layer, conv.inputs + layer.inputs[1:], layer)
+        elif isinstance(layer, Pool) and halves(layer) and _is_join(route := layer.inputs[0], readers):
+            # Pooled before they are joined, some sources can be pooled by the convolutions that give them.
+            del found[route]
+            own: dict[str, Any] = {"number": layer.number, "kind": layer.kind, "whole": layer}
+            parts = tuple(PartPool(**own, inputs=(source,), window=layer.window) for source in route.inputs)
+            for part in parts:
+                add(part)
+            operation = Operation(PooledRoute(**own, inputs=parts), parts, layer)
         elif isinstance(layer, Pool) and _is_centred(layer):
             source = same.get(layer.inputs[0], layer.inputs[0])
             operation, pooled[source] = _cascade(layer, pooled.get(source)), layer
         found[layer] = operation
+
+    for layer in layers:
+        add(layer)
     return list(found.values())
+
+
+def _is_join(layer: Layer, readers: Counter[Layer]) -> bool:
+    """Whether a layer only joins whole tensors, for one reader."""
+    plain = isinstance(layer, Route) and layer.groups == 1 and layer.activation == "linear"
+    return plain and len(layer.inputs) > 1 and readers[layer] == 1
 
 
 def _adds_one_tensor(layer: Layer) -> bool:

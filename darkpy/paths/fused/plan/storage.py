@@ -64,7 +64,7 @@ def place(operations: list[Operation], target: Target) -> dict[Layer, View]:
     """A view for each operation's result."""
     same = originals(operation.layer for operation in operations)
     within: dict[Layer, tuple[Layer, int]] = {}  # for a layer that lies in another: that, and at what channel
-    for layer in (operation.layer for operation in operations):
+    for layer, _, result in operations:
         if is_view(layer):
             within[layer] = layer.inputs[0], layer.slices[0].start if isinstance(layer, Route) else 0
         elif isinstance(layer, Route) and layer.groups == 1:
@@ -73,7 +73,7 @@ def place(operations: list[Operation], target: Target) -> dict[Layer, View]:
                 # A part may spill up to the next whole vector. What belongs there is copied in afterwards.
                 source = same.get(source, source)
                 if start % target.lanes == 0 and source not in within and not isinstance(source, Input):
-                    within[source] = layer, start
+                    within[source] = result, start
 
     parted = {home for layer, (home, _) in within.items() if layer.shape != home.shape}
     views: dict[Layer, View] = {}
