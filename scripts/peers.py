@@ -80,6 +80,8 @@ def openvino_modes(file: Path, threads: int, calibration: list[Array]) -> dict[s
 
     def compiled(model: Any, **settings: str) -> Pass:
         usual = {"INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
+        if "ONEDNN_MAX_CPU_ISA" in os.environ:  # or OpenVINO would choose bfloat16, and find no kernel
+            usual["INFERENCE_PRECISION_HINT"] = "f32"
         request = core.compile_model(model, "CPU", usual | settings).create_infer_request()
         return lambda x: list(request.infer([x[None]], share_inputs=True, share_outputs=True).values())
 

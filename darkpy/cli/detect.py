@@ -130,7 +130,7 @@ def detect(
     claim = claimed(
         output, folders, progress, resume=resume, force=force, one_off=one_off, streams=bool(watch.streams)
     )
-    with claim as outputs, viewer(port or 0 if show or port is not None else None, scene) as view:
+    with claim as outputs, viewer(0 if show and port is None else port, scene) as view:
         if total == 1 and not options["tile"]:
             disable_huge_pages()
         model = darkpy.load(**loading, threads=1 if ray else threads_for(total, threads, watch.streams))
@@ -179,12 +179,10 @@ def _format(form: str, model: darkpy.Model, tracked: bool) -> Format[Any]:
 
 def _flags(options: dict[str, Any], scene: Scene) -> dict[str, Any]:
     """The options that shape the results, as the journal keeps them."""
-    marks = {"zone": [zone.tolist() for zone in scene.zones], "line": [line.tolist() for line in scene.lines]}
-    used = {
-        key: value
-        for key, value in (marks | {"blur": scene.blur, "hide-labels": not scene.labels}).items()
-        if value
-    }
+    marks: dict[str, Any] = {"zone": [zone.tolist() for zone in scene.zones]}
+    marks |= {"line": [line.tolist() for line in scene.lines]}
+    marks |= {"blur": scene.blur, "hide-labels": not scene.labels}
+    used = {key: value for key, value in marks.items() if value}
     return {"--" + key.replace("_", "-"): value for key, value in (options | used).items()}
 
 

@@ -45,35 +45,34 @@ def read_video(source: str, every: int, link: Link) -> Iterator[Frame]:
         if os.path.isfile(source):
             yield from video.frames(packets_of(container), every, link)
             return video.check()
-        pace, remote = (
-            _camera_pace(source, container, video.rate),
-            isinstance(source, Address) and not source.pipe,
-        )
-        feed = Feed(
-            container,
-            video.stream,
-            float(video.rate),
-            pace,
-            link.timeouts[1] if remote else math.inf,
-            link.watch,
-        )
+        pace = _camera_pace(source, container, video.rate)
+        patience = link.timeouts[1] if _is_remote(source) else math.inf
+        feed = Feed(container, video.stream, float(video.rate), pace, patience, link.watch)
         cleanup.pop_all()  # the feed's thread may be inside the container, so it does the closing
         cleanup.callback(feed.close)
-        again, surely = link.live, pace == 0 or video.kind in ("mpjpeg", *IN_SEGMENTS)
-        link.live = again or (pace < math.inf and (surely or feed.keeps_time()))
-        if not link.live:
+        surely = pace == 0 or video.kind in ("mpjpeg", *IN_SEGMENTS)
+        if link.live or (pace < math.inf and (surely or feed.keeps_time())):
+            yield from _watched(video, feed, every, link, surely)
+        else:
             yield from video.frames(feed, every, link)
-            return video.check()
+            video.check()
 
-        # What seemed a camera was a recording after all if it came too fast, or if it now starts over.
-        feed.silence = link.silence * (2 if video.kind in IN_SEGMENTS else 1)
-        for frame in video.frames(feed, every, link, camera=feed):
-            if link.opening == feed.opening or (video.kind in IN_SEGMENTS and pace == math.inf):
-                return
-            yield frame
-        if again or feed.newest.frames < 2 or feed.paced(Arrival(), feed.newest):
-            link.opening = None if surely else feed.opening
-            raise DarkpyError(f"{name}: the stream ended")
+
+def _watched(video: "Video", feed: Feed, every: int, link: Link, surely: bool) -> Iterator[Frame]:
+    """A camera's frames, which end in an error.
+
+    What seemed a camera was a recording after all if it came too fast, or if it starts over when it is tried
+    again. Then the frames just end.
+    """
+    again, link.live, segmented = link.live, True, video.kind in IN_SEGMENTS
+    feed.silence = link.silence * (2 if segmented else 1)
+    for frame in video.frames(feed, every, link, camera=feed):
+        if link.opening == feed.opening or (segmented and feed.pace == math.inf):
+            return
+        yield frame
+    if again or feed.newest.frames < 2 or feed.paced(Arrival(), feed.newest):
+        link.opening = None if surely else feed.opening
+        raise DarkpyError(f"{video.name}: the stream ended")
 
 
 def length_of(file: str) -> int | None:
@@ -175,9 +174,13 @@ def _video_track(container: Container, name: str) -> av.VideoStream:
     return stream
 
 
+def _is_remote(source: str) -> bool:
+    return isinstance(source, Address) and not source.pipe
+
+
 def _camera_pace(source: str, container: Container, rate: Fraction) -> float:
     """The `pace` of a `Feed`. It is infinite for what has a known end, and so is no camera."""
-    if not isinstance(source, Address) or source.pipe or container.duration or (container.size or 0) > 0:
+    if not _is_remote(source) or container.duration or (container.size or 0) > 0:
         return math.inf
     if source.startswith(ALWAYS_LIVE):
         return 0

@@ -8,9 +8,11 @@ import sys
 import threading
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
+from http.server import BaseHTTPRequestHandler
 from itertools import islice
 from pathlib import Path
+from socketserver import ThreadingTCPServer
 
 import numpy as np
 import pytest
@@ -266,3 +268,26 @@ def test_a_webcam_goes_to_the_systems_driver(monkeypatch, system, source, opened
 def test_a_file_named_for_a_number_is_a_file():
     Path("0").write_bytes(Path("in/1.png").read_bytes())
     assert [frame.name for frame in darkpy.frames("0")] == ["0"]
+
+
+def test_a_slow_recording_with_no_length_is_not_played_over_and_over():
+    clip("v.ts", 24)
+    content = Path("v.ts").read_bytes()
+
+    class Slowly(BaseHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+        def do_GET(self):
+            self.send_response(200), self.end_headers()
+            with suppress(OSError):
+                for piece in np.array_split(np.frombuffer(content, np.uint8), 30):
+                    self.wfile.write(piece.tobytes()), time.sleep(0.1)
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Slowly) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            frames = list(darkpy.frames(f"http://127.0.0.1:{server.server_address[1]}/v", duration=60))
+        finally:
+            server.shutdown()
+    assert frames[-1].number == 23

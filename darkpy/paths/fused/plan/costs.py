@@ -32,7 +32,7 @@ class Costs(NamedTuple):
     round_vector: float  # for each vector of inputs that is rounded
     round_row: float  # for each row's scale
     pair_row: float  # more for each row, if it is paired
-    holding: float = 0.0  # chosen, not fitted: what a large model would pay for a line less of weights
+    holding: float  # chosen, not fitted: what a large model would pay for a line less of weights
 
     def tile(self, arithmetic: Arithmetic, rows: int, vectors: int, depth: int, full: float = 0.0) -> float:
         """One register tile, `depth` words deep. Its weights fill this share of the second-level cache."""
@@ -88,6 +88,7 @@ WIDE = Costs(
     round_vector=3.2,
     round_row=0.5,
     pair_row=1.9,
+    holding=8.0,
 )
 
 
