@@ -67,15 +67,14 @@ class Paired(Integers):
             for v, total in enumerate(totals):
                 start = (matrix + (depth * len(totals) + v) * lanes).load(lanes, "i32")
                 total.set(start - self._term(row, known(depth)).broadcast(lanes, "i32"))
-        for k in fn.loop(third):
+        for k in fn.loop(depth - 2 * third):  # the last part may be a word or two longer
             if ahead:
                 ahead.after(3 * k).prefetch(3)
-            firsts, seconds = (self.operands(sums, rows, matrix, k + start) for start in (0, third))
-            for (total, x1, w1), (_, x2, w2) in zip(firsts, seconds, strict=True):
-                total.set(self.add_products(total.get(), _plus(x1, w2), _plus(x2, w1)))
+            with fn.when(k < third):
+                firsts, seconds = (self.operands(sums, rows, matrix, k + start) for start in (0, third))
+                for (total, x1, w1), (_, x2, w2) in zip(firsts, seconds, strict=True):
+                    total.set(self.add_products(total.get(), _plus(x1, w2), _plus(x2, w1)))
             self.add_plainly(sums, rows, matrix, k + 2 * third)
-        for k in fn.loop(depth - 3 * third):
-            self.add_plainly(sums, rows, matrix, k + 3 * third)
 
     def _term(self, row: Ptr, depth: int) -> Ptr:
         return row + (self.row_words(depth) - 1)
