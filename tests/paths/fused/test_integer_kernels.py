@@ -4,12 +4,15 @@ import math
 
 import numpy as np
 import pytest
-from helpers import noise
+from helpers import build, net, noise
 from kernel_harness import convolve, window
 
+from darkpy.graph import Shape
+from darkpy.paths.fused.engine import Fused
 from darkpy.paths.fused.ir.values import Vec
 from darkpy.paths.fused.kernels.arithmetic import instructions
 from darkpy.paths.fused.kernels.arithmetic.integers import MOST_SUM, MOST_VALUES
+from darkpy.paths.fused.kernels.base import Layout, round_up
 from darkpy.paths.fused.kernels.convolution import Finish
 from darkpy.paths.fused.kernels.direct import Direct
 from darkpy.paths.fused.kernels.patched import Patched
@@ -133,8 +136,10 @@ def test_pools_and_shortcuts(machine, kernel, finish):
 )
 def test_patches(machine, channels, shape, pixels, finish):
     """With three channels or fewer, the harness leaves NaN in the rest of each pixel."""
-    arithmetic = machine[0]
-    if arithmetic.precision != "int8" or (arithmetic.sums_in_memory and channels < 16 and shape.size[0] % 4):
+    arithmetic, lanes, _ = machine
+    source = Layout(Shape(channels, 6, 14), 0, round_up(channels, 4))
+    kernel = Patched(source, source, shape, finish, lanes, 1, 2, pixels, 0, arithmetic=arithmetic)
+    if arithmetic.precision != "int8" or not kernel.possible:
         pytest.skip("the planner does not offer this")
     check(machine, (channels, 6, 14), 2 * machine[1] + 1, shape, Patched, (1, 2, pixels, 0), finish=finish)
 
@@ -214,3 +219,16 @@ def test_an_outlier_is_noticed_and_spoils_only_its_own_tile(machine, kernel, out
         assert rms(got - want) <= 5 * allowed * rms(want)
     else:
         assert not np.isfinite(got[~np.isfinite(want)]).any()
+
+
+@pytest.mark.parametrize("precision", ["int16", "int8"])
+def test_a_whole_network_as_planned_for_each_processor(machine, precision):
+    """The planner's own choices, which differ from one instruction set to the next."""
+    conv = "[convolutional] filters={} size={} stride={} pad=1 activation=leaky "
+    layers = [(32, 3, 2), (64, 3, 2), (64, 3, 1), (128, 1, 1)]
+    model, x = build(net((3, 64, 96), "".join(conv.format(*layer) for layer in layers))), noise(3, 64, 96)
+    (got,), (want,) = (
+        Fused(model.graph, model.arrays, 1, precision, target=machine[2]).forward(x),
+        model.forward(x),
+    )
+    assert rms(got - want) <= 6 * RMS_ERROR[precision] * rms(want)

@@ -48,11 +48,10 @@ class Patched(Direct):
 
     @property
     def possible(self) -> bool:
-        """Whether pixels are whole words with no gaps, and each row of a window has a matrix of its own."""
-        channels, pixel, rows = self.source.shape.channels, self.source.pixel, self.window.size[0]
+        """Whether pixels are whole words with no gaps, and a window's rows can be multiplied one by one."""
+        channels, pixel = self.source.shape.channels, self.source.pixel
         dense = pixel == BYTES or (pixel == channels and pixel % BYTES == 0)
-        whole = self.arithmetic.matrix_rows(rows * self.run) - self.arithmetic.matrix_rows(0)
-        return dense and self.window.dilation == 1 and whole == rows * self.run_rows
+        return dense and self.window.dilation == 1 and self.run % self.arithmetic.at_a_time == 0
 
     @property
     def depth(self) -> int:

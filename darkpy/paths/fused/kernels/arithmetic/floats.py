@@ -41,6 +41,7 @@ class Arithmetic:
     precision: ClassVar[Precision] = "float32"
     element: ClassVar[Element] = "float"  # of a sum
     per_word: ClassVar[int] = 1  # values
+    at_a_time: ClassVar[int] = 1  # words of a row
     weight_rows: ClassVar[int] = 1  # in registers at a time
     spare: ClassVar[int] = 1  # registers that it needs beside the sums and the weights
     sums_in_memory: ClassVar[bool] = False

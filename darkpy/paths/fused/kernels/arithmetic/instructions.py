@@ -77,7 +77,7 @@ class Pmaddubsw(Integers):
     So each eight weights have a whole-number factor of their own, in a fifth row after each run.
     """
 
-    precision, per_word, spare, signed = "int8", 4, 2, False
+    precision, per_word, at_a_time, spare, signed = "int8", 4, RUN, 2, False
     sums_in_memory = True  # the registers are for the 16-bit sums
 
     def matrix_rows(self, depth: int) -> int:
