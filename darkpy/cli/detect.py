@@ -14,7 +14,7 @@ import darkpy
 from darkpy.cli.help import examples
 from darkpy.cli.options import detect_options, model_options, path_options
 from darkpy.cli.outputs import claimed, format_for, output_options, prepare, write
-from darkpy.cli.process import disable_huge_pages
+from darkpy.cli.process import disable_huge_pages, keep_freed_photos
 from darkpy.cli.progress import Progress
 from darkpy.cli.text import Text
 from darkpy.cli.watching import viewer, watch_options
@@ -134,6 +134,8 @@ def detect(
         if total == 1 and not options["tile"]:
             disable_huge_pages()
         model = darkpy.load(**loading, threads=1 if ray else threads_for(total, threads, watch.streams))
+        if total != 1:
+            keep_freed_photos()
         model.graph.require("detector", instead="`darkpy classify`")
         wanted = model.class_ids(class_words(classes, model.names or ())) if classes else None
         shaping = {

@@ -22,10 +22,14 @@ def keep_freed_memory() -> None:
 
     By default it returns them to the system, so each pass and each decoded picture pays for new page faults.
     """
-    for size in 32 << 20, 64 << 20:  # the second holds a phone's photo, but older versions refuse it
-        _call_linux("mallopt", M_MMAP_THRESHOLD, size)  # smaller blocks come from the heap
+    _call_linux("mallopt", M_MMAP_THRESHOLD, 32 << 20)  # smaller blocks come from the heap
     _call_linux("mallopt", M_TRIM_THRESHOLD, 64 << 20)  # the heap shrinks only when this much of it is free
-    _call_linux("mallopt", M_TOP_PAD, 64 << 20)  # and a thread keeps a spare heap, which is of this size
+
+
+def keep_freed_photos() -> None:
+    """The same for blocks as large as a phone's photo. This slows loading a model, so it comes afterwards."""
+    _call_linux("mallopt", M_MMAP_THRESHOLD, 64 << 20)  # older versions of glibc refuse so much
+    _call_linux("mallopt", M_TOP_PAD, 64 << 20)  # a thread then keeps its spare heap, which is of this size
 
 
 def disable_huge_pages() -> None:
