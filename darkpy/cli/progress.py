@@ -53,7 +53,8 @@ class Progress:
     def close(self) -> None:
         if self.bar is not None:
             self.bar.close()
-        if self.tally.frames >= (2 if self.filmed else MANY):
+        broke = isinstance(sys.exception(), Exception)  # not by Ctrl-C, which is how a camera's run ends
+        if self.tally.frames >= (2 if self.filmed else MANY) and not broke:
             click.echo(summary(self.tally, monotonic() - self.began), err=True)
 
 
