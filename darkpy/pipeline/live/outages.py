@@ -31,6 +31,8 @@ def read_stream(source: Address, every: int, watch: Watch) -> Iterator[Frame]:
                 yield frame
             return
         except DarkpyError as error:
+            if isinstance(error, Unreachable):
+                link.opening = None  # after an outage, the same first picture is no sign of a replay
             retried = link.live or (awaited and isinstance(error, Unreachable))
             if retried and lost_since is None:
                 log.warning("%s %s; lost, trying again", _now(), error)

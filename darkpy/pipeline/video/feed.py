@@ -1,5 +1,6 @@
 """Packets from the network or a pipe, and whether their reader has fallen behind a live source."""
 
+import errno
 import math
 import threading
 from binascii import crc32
@@ -79,7 +80,8 @@ class Feed:
                 self.size -= packet.size + PACKET_COST
                 self.change.notify()
             yield packet
-        if self.failure:
+        # An HTTP answer with no length may end by hanging up, which FFmpeg calls an I/O error.
+        if self.failure and (self.pace == math.inf or getattr(self.failure, "errno", 0) != errno.EIO):
             raise self.failure
 
     def keeps_time(self) -> bool:

@@ -15,6 +15,7 @@ class Link:
     def __init__(self, watch: Watch) -> None:
         self.watch = watch
         self.live = False
+        self.dialled = 0.0  # when the latest connection was begun
         self.frames = 0  # decoded so far
         self.heard = monotonic()  # when the last of them came
         self.time = 0.0  # and its Unix time

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from functools import partial
+from itertools import chain
 from time import monotonic
 from typing import Any
 
@@ -37,6 +38,7 @@ def read_video(source: str, every: int, link: Link) -> Iterator[Frame]:
     Damage is raised at the end, after all the frames that could be decoded. So is the end of a camera.
     """
     name = source[:]  # slicing makes a plain string of an Address
+    link.dialled = monotonic()
     with ffmpeg_explained(f"{name}: cannot be read as video"):
         container = interruptibly(partial(open_video, source, link.timeouts))
     with ExitStack() as cleanup, _explained(name, link):
@@ -69,8 +71,9 @@ def _watched(video: "Video", feed: Feed, every: int, link: Link, surely: bool) -
     for frame in video.frames(feed, every, link, camera=feed):
         if link.opening == feed.opening or (segmented and feed.pace == math.inf):
             return
+        link.opening = None
         yield frame
-    if again or feed.newest.frames < 2 or feed.paced(Arrival(), feed.newest):
+    if again or feed.newest.frames < 2 or feed.paced(Arrival(waited=link.dialled - feed.start), feed.newest):
         link.opening = None if surely else feed.opening
         raise DarkpyError(f"{video.name}: the stream ended")
 
@@ -190,13 +193,16 @@ def _camera_pace(source: str, container: Container, rate: Fraction) -> float:
 def _pictures(
     packets: Iterable["av.Packet[Any]"], stream: av.VideoStream, damage: Damage
 ) -> Iterator[av.VideoFrame]:
-    for packet in packets:
-        damage.watch(packet)
-        if packet.stream is stream:
+    for packet in chain(packets, [None]):  # None gives what the decoder still holds
+        if packet is not None:
+            damage.watch(packet)
+        if packet is None or packet.stream is stream:
             try:
                 for picture in stream.decode(packet):
                     damage.found |= picture.is_corrupt
                     yield picture
+            except av.EOFError:
+                pass  # it has been emptied already
             except av.FFmpegError:
                 damage.found = True
 

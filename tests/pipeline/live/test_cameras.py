@@ -287,7 +287,7 @@ def test_a_slow_recording_with_no_length_is_not_played_over_and_over():
     with ThreadingTCPServer(("127.0.0.1", 0), Slowly) as server:
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         try:
-            frames = list(darkpy.frames(f"http://127.0.0.1:{server.server_address[1]}/v", duration=60))
+            frames = list(darkpy.frames(f"http://127.0.0.1:{server.server_address[1]}/v", duration=20))
         finally:
             server.shutdown()
     assert frames[-1].number == 23
