@@ -134,7 +134,12 @@ def test_a_changed_source_is_done_again_and_no_other(form, passes):
     assert "1.png has changed" in run("in", *form, "--labels=out", "--crops=out", "--resume").stderr
     assert passes.count == 4
     resumed = Path(form[1]).read_bytes()
-    run("in/a, b.jpg", "in/c.png", "in/1.png", *form, "--labels=new", "--crops=new")
+    run(
+        *(os.path.join("in", name) for name in ("a, b.jpg", "c.png", "1.png")),
+        *form,
+        "--labels=new",
+        "--crops=new",
+    )
     assert (resumed, contents("out")) == (Path(form[1]).read_bytes(), contents("new"))
 
 
