@@ -19,13 +19,14 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds the worke
 
 DETECT = [sys.executable, "-m", "darkpy", "detect", "-m", "m.cfg", "--path=im2row", "--threshold=0.05"]
 HEAD = """
-import ray, socket, sys
+import inspect, ray, socket, sys
 from ray.util.client.server import server
 info = ray.init("local", num_cpus=1, num_gpus=0, include_dashboard=False, object_store_memory=80 << 20,
                 _node_ip_address="127.0.0.1", _temp_dir=sys.argv[1], log_to_driver=False)
 with socket.create_server(("127.0.0.1", 0)) as free:
     port = free.getsockname()[1]
-for_clients = server.serve("127.0.0.1", port, lambda *_, **__: None)
+where = ["127.0.0.1", port] if "port" in inspect.signature(server.serve).parameters else [f"127.0.0.1:{port}"]
+for_clients = server.serve(*where, lambda *_, **__: None)
 print(info.address_info["gcs_address"], f"ray://127.0.0.1:{port}", flush=True)
 sys.stdin.read()
 ray.shutdown()
