@@ -33,6 +33,11 @@ class Frame(NamedTuple):
     dropped: int = 0  # a camera's frames since the last one, which nobody was ready for
 
     @property
+    def camera(self) -> str | None:
+        """Its name if it is live. Files come one at a time, so as a key, None stands for the present one."""
+        return self.name if self.live else None
+
+    @property
     def time(self) -> float | None:
         """Seconds from the start of the video or, from a camera, Unix time."""
         return float(self.timing.start) if self.timing else None

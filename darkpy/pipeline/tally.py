@@ -13,9 +13,8 @@ class Tally:
         self.distinct: Counter[str] = Counter()  # tracks, by the label that each had when it was confirmed
         self.crossings: Counter[tuple[int, str, str]] = Counter()  # by line, direction and label
         self.tracked = False
-        self._latest: dict[
-            str | None, int
-        ] = {}  # the highest track_id of each camera, and of the present file
+        # The highest track_id of each camera, and of the present file.
+        self._latest: dict[str | None, int] = {}
 
     def add(self, frame: Frame, found: Classes) -> None:
         self.frames += 1
@@ -25,7 +24,7 @@ class Tally:
             return
         self.objects.update(found.labels)
         if found.track_id is not None:
-            self.tracked, source = True, frame.name if frame.live else None
+            self.tracked, source = True, frame.camera
             latest = self._latest.get(source, 0) if frame.live or frame.number else 0
             new = [one for one in found if (one.track_id or 0) > latest]
             self.distinct.update(one.label for one in new)

@@ -100,9 +100,8 @@ class Fused(Engine):
     def forward_image(self, pixels: Pixels, placement: Placement, threshold: float = 0.0) -> list[Array]:
         if pixels.shape[2] > PIXEL or min(placement.picture) < 2:
             return super().forward_image(pixels, placement)
-        if (pixels.shape[2] > 1 and pixels.strides[2] != 1) or 0 in pixels.strides[
-            :2
-        ]:  # any other view is read where it lies
+        scattered = pixels.shape[2] > 1 and pixels.strides[2] != 1
+        if scattered or 0 in pixels.strides[:2]:  # any other view is read where it lies
             pixels = pixels.copy()
         floors = [np.array(objectness_floor(head, threshold), np.float32) for head in self.graph.heads]
         return self._run(pixels, sample_table(placement, pixels.strides), floors)

@@ -98,8 +98,8 @@ class View(ThreadingTCPServer):
 
     def show(self, frame: Frame, found: Detections) -> None:
         with self.lock:
-            if not (panel := self.panels.get(source := frame.name if frame.live else None)):
-                panel = self.panels[source] = Panel(self.scene, frame, found)
+            if not (panel := self.panels.get(frame.camera)):
+                panel = self.panels[frame.camera] = Panel(self.scene, frame, found)
             panel.latest = frame, found
             panel.times.append(monotonic())
             panel.tally.add(frame, found)

@@ -32,7 +32,7 @@ class Tracking:
 
     def update(self, frame: Frame, found: Detections) -> Detections:
         """Call this for each source's frames in order."""
-        key = frame.name if frame.live else None
+        key = frame.camera
         if key not in self.trackers or not (frame.live or frame.number):  # a file's first frame
             self.trackers[key] = Tracker()
         strong = found.confidence > self.threshold

@@ -24,9 +24,8 @@ BURST, LISTENING = 0.1, 0.4  # seconds
 def packets_of(container: av.container.InputContainer) -> Iterator["av.Packet[Any]"]:
     while True:
         try:
-            with suppress(
-                IndexError
-            ):  # PyAV raises this after the last packet, if a new track began on the way
+            # PyAV raises IndexError after the last packet, if a new track began on the way.
+            with suppress(IndexError):
                 yield from container.demux()
             return
         except BlockingIOError:  # macOS's webcams say so between frames

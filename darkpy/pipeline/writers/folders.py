@@ -152,16 +152,12 @@ class Drawings(Folder):
         from darkpy.pipeline.writers.video_file import VideoWriter
 
         assert frame.timing
-        source = frame.name if frame.live else None
-        if (
-            frame.live
-            and source in self.videos
-            and self.videos[source].seconds(frame.timing) >= LONGEST_RECORDING
-        ):
+        source = frame.camera
+        video = self.videos.get(source)
+        if frame.live and video and video.seconds(frame.timing) >= LONGEST_RECORDING:
             self.videos.pop(source).close()
-        if (
-            source not in self.videos
-        ):  # a stream cannot be replayed, so its earlier recording is never replaced
+        if source not in self.videos:
+            # A stream cannot be replayed, so its earlier recording is never replaced.
             self.latest = self.vacant(self.video_name(frame, target), replace=not is_stream(frame.name))
             self.announce(frame.name, self.key(self.latest), None)
             self.videos[source] = VideoWriter(self.latest, rendered, frame, self.signature.decode())
