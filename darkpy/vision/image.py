@@ -7,19 +7,20 @@ from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
-from darkpy import limits
 from darkpy.errors import DarkpyError, explained, needs, prefixed
 from darkpy.system import PathLike
 from darkpy.vision import deep
-from darkpy.vision.pixels import MODES, from_array, from_image, packed, upright
+from darkpy.vision.jpeg import read_jpeg
+from darkpy.vision.pixels import MODES, check_size, from_array, from_image, orientation_of, packed, upright
 from darkpy.vision.resize import Pixels
 
 Encoded = PathLike | bytes | bytearray | memoryview | IO[bytes]
 Picture = Encoded | Image.Image | Pixels
 
-TIFF = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"  # how such files start
+JPEG = b"\xff\xd8\xff"  # how such files start
+TIFF = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 HEIF = b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"  # its brands
 
 
@@ -31,11 +32,11 @@ def read_pixels(
     `bgr` describes an array. `page` is the page of a TIFF, from 0. The pixels are contiguous unless a `view`
     will do, which saves a copy: a network samples few of a large picture's pixels, and takes any strides.
     """
-    pixels = _read(picture, channels, bgr, page, view)
+    pixels = _read(picture, channels, bgr, page)
     return pixels if view else packed(pixels)
 
 
-def _read(picture: Picture, channels: int, bgr: bool, page: int, view: bool) -> Pixels:
+def _read(picture: Picture, channels: int, bgr: bool, page: int) -> Pixels:
     if channels not in MODES:
         raise DarkpyError(f"the network takes {channels} channels and a picture gives 1, 3 or 4; use forward")
     if isinstance(picture, np.ndarray):
@@ -48,12 +49,10 @@ def _read(picture: Picture, channels: int, bgr: bool, page: int, view: bool) -> 
             if isinstance(picture, Image.Image):
                 return _pixels(picture, channels)
             with _seekable(picture) as file:
-                image = _open(file, page)
-                if image.format != "JPEG":
-                    return _pixels(image, channels)
-                from darkpy.vision.jpeg import read_jpeg
-
-                return read_jpeg(image, channels, _orientation(image), view)
+                if file.read(3) != JPEG or page:
+                    return _pixels(_open(file, page), channels)
+                file.seek(0)
+                return read_jpeg(file.read(), channels)
         except Image.DecompressionBombError as error:
             raise DarkpyError(f"too large for Pillow (see PIL.Image.MAX_IMAGE_PIXELS): {error}") from error
         except Exception as error:  # Pillow's decoders raise many kinds, among them OSError with no errno
@@ -103,7 +102,7 @@ def _open(file: IO[bytes], page: int) -> Any:
         raise DarkpyError(f"has no page {page}; its pages are 0 to {len(offsets) - 1}")
     if offsets[page]:
         tiff.turn_to(image, offsets[page])
-    _check_size(*image.size)
+    check_size(*image.size)
     return image
 
 
@@ -112,12 +111,7 @@ def _identify(file: IO[bytes]) -> Any:
     if not (start := file.read(32)):
         raise DarkpyError("the file is empty")
     file.seek(0)
-    # The two usual formats go straight to their readers. Image.open would first import five plugins.
-    if start.startswith(b"\xff\xd8\xff"):
-        from PIL.JpegImagePlugin import JpegImageFile
-
-        return JpegImageFile(file)
-    if start.startswith(b"\x89PNG\r\n\x1a\n"):
+    if start.startswith(b"\x89PNG\r\n\x1a\n"):  # Image.open would first import five plugins
         from PIL.PngImagePlugin import PngImageFile
 
         return PngImageFile(file)
@@ -137,7 +131,7 @@ def _identify(file: IO[bytes]) -> Any:
 
 def _pixels(opened: Any, channels: int) -> Pixels:
     """Decode an image. It may be the caller's own, so one that needs special handling is opened anew."""
-    _check_size(*opened.size)
+    check_size(*opened.size)
     special = deep.is_colour(opened) or (opened.format == "TIFF" and opened.tile)
     image = _reopened(opened) if special else opened
     if deep.is_colour(image):
@@ -146,8 +140,8 @@ def _pixels(opened: Any, channels: int) -> Pixels:
         samples = deep.grey(image)
     else:
         image.load()  # before the orientation is asked for, since Pillow turns a TIFF itself
-        return from_image(image, channels, _orientation(image))
-    return from_array(upright(samples, _orientation(image)), channels)
+        return from_image(image, channels, orientation_of(image))
+    return from_array(upright(samples, orientation_of(image)), channels)
 
 
 def _reopened(opened: Any) -> Any:
@@ -162,19 +156,6 @@ def _reopened(opened: Any) -> Any:
     return image
 
 
-def _orientation(image: Image.Image) -> int:
-    with suppress(Exception):  # damaged metadata does not spoil the pixels
-        if (orientation := image.getexif().get(ExifTags.Base.Orientation, 1)) in range(1, 9):
-            return int(orientation)
-    return 1
-
-
-def _check_size(width: int, height: int) -> None:
-    if not width * height:
-        raise DarkpyError(f"{width}x{height} has no pixels")
-    limits.PIXELS.check(width * height, f"{width}x{height}")
-
-
 def _checked(array: Pixels, channels: int, bgr: bool) -> Pixels:
     """An array as (H, W, C) grey, RGB or RGBA samples."""
     samples = array[..., None] if array.ndim == 2 else array
@@ -183,7 +164,7 @@ def _checked(array: Pixels, channels: int, bgr: bool) -> Pixels:
             "an image array must be uint8, and (H, W) or (H, W, C) with C of 1, 3 or 4,"
             f" not {array.dtype} {array.shape}"
         )
-    _check_size(samples.shape[1], samples.shape[0])
+    check_size(samples.shape[1], samples.shape[0])
     planes = [2, 1, 0] if bgr else [0, 1, 2]
     # An alpha of 0 throughout is the padding that screen captures have, and one of 255 hides nothing.
     if samples.shape[2] == 4 and (channels == 4 or (samples[..., 3].min() < 255 and samples[..., 3].any())):

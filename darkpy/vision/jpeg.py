@@ -1,25 +1,72 @@
-"""JPEG: Pillow's decoder without Pillow's copies, and telling a whole picture from one that was cut short."""
+"""JPEG: reading it quickly, and telling a whole picture from one that was cut short.
 
+simplejpeg and Pillow both hold libjpeg-turbo, and give the same pixels. The first is quicker, so it takes the
+flawless files. The second takes the rest, and all of them where simplejpeg has no wheel.
+"""
+
+from __future__ import annotations
+
+import io
 import re
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
-from PIL.JpegImagePlugin import JpegImageFile
 
-from darkpy.vision.pixels import from_image, from_words, upright
+from darkpy.vision.pixels import check_size, from_image, orientation_of, upright
 from darkpy.vision.resize import Pixels
 
-SCAN, END = b"\xff\xda", b"\xff\xd9"  # markers
+if TYPE_CHECKING:
+    from PIL.JpegImagePlugin import JpegImageFile
+
+HAS_SIMPLEJPEG = bool(find_spec("simplejpeg"))
+METADATA, SCAN, END = b"\xff\xe1", b"\xff\xda", b"\xff\xd9"  # markers; the first is EXIF's and XMP's
 FILLER = 128  # the grey that the decoder paints where an end marker comes too soon
 READ_AHEAD = 16  # the decoder wants to see up to 8 bytes past the last one that it uses
 
 
-def read_jpeg(header: JpegImageFile, channels: int, orientation: int, view: bool) -> Pixels:
-    """The pixels of a JPEG that has just been opened. A `view` is of the decoder's own memory."""
+def read_jpeg(data: bytes, channels: int) -> Pixels:
+    """A JPEG's upright pixels, as a view of the decoder's own memory where that will do."""
+    if HAS_SIMPLEJPEG and channels == 3:
+        with suppress(ValueError):  # Pillow may still read the file, or else will say what is wrong with it
+            return _read_flawless(data)
+    return _read_with_pillow(data, channels)
+
+
+def _read_flawless(data: bytes) -> Pixels:
+    import simplejpeg
+
+    height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+    check_size(width, height)
+    if colours not in ("YCbCr", "Gray"):
+        raise ValueError("the two libraries may convert other colours differently")
+    pixels: Pixels = simplejpeg.decode_jpeg(data, strict=True)
+    return upright(pixels, orientation_of(_header(data))) if _may_be_turned(data) else pixels
+
+
+def _may_be_turned(data: bytes) -> bool:
+    """Whether there is any metadata that could hold an orientation. Pillow is slow to find that out."""
+    start = 2
+    while (marker := data[start : start + 2]) != SCAN:
+        if marker == METADATA or not b"\xff\xc0" <= marker < b"\xff\xff":  # or this has lost its way
+            return True
+        start += 2 + int.from_bytes(data[start + 2 : start + 4])
+    return False
+
+
+def _header(data: bytes) -> JpegImageFile:
+    from PIL.JpegImagePlugin import JpegImageFile
+
+    return JpegImageFile(io.BytesIO(data))
+
+
+def _read_with_pillow(data: bytes, channels: int) -> Pixels:
+    header = _header(data)
+    check_size(*header.size)
     assert header.fp
     position = header.fp.tell()
-    header.fp.seek(0)
-    data = header.fp.read()
     first_scan = data.rfind(SCAN, 0, position)  # an earlier one belongs to a thumbnail
 
     if data.endswith(END) or data.find(END, position) >= 0:
@@ -31,10 +78,8 @@ def read_jpeg(header: JpegImageFile, channels: int, orientation: int, view: bool
         samples, image = _decode_unended(header, data[: used + READ_AHEAD], first_scan)
 
     if header.mode == "RGB" and channels == 3:
-        if view:
-            return upright(samples[..., :3], orientation)
-        return from_words(upright(samples.view(np.uint32)[..., 0], orientation))
-    return from_image(image, channels, orientation)
+        return upright(samples[..., :3], orientation_of(header))
+    return from_image(image, channels, orientation_of(header))
 
 
 def _decode(header: JpegImageFile, data: bytes) -> tuple[Pixels, Image.Image]:

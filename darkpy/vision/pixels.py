@@ -1,12 +1,15 @@
 """Decoded 8-bit samples to the pixels that a network takes: upright, with its channels."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import ExifTags, Image
 
+from darkpy import limits
+from darkpy.errors import DarkpyError
 from darkpy.vision.resize import Pixels
 
 Rows = TypeVar("Rows", bound=NDArray[Any])
@@ -19,6 +22,19 @@ def bands(height: int, width: int) -> Iterator[slice]:
     """A picture's rows, a few at a time, so that the copies made on the way are small."""
     rows = max(1, BAND // width)
     return (slice(top, min(top + rows, height)) for top in range(0, height, rows))
+
+
+def check_size(width: int, height: int) -> None:
+    if not width * height:
+        raise DarkpyError(f"{width}x{height} has no pixels")
+    limits.PIXELS.check(width * height, f"{width}x{height}")
+
+
+def orientation_of(image: Image.Image) -> int:
+    with suppress(Exception):  # damaged metadata does not spoil the pixels
+        if (orientation := image.getexif().get(ExifTags.Base.Orientation, 1)) in range(1, 9):
+            return int(orientation)
+    return 1
 
 
 def upright(stored: Rows, orientation: int) -> Rows:
@@ -56,15 +72,3 @@ def packed(pixels: Pixels) -> Pixels:
     if pixels.flags.c_contiguous or pixels.strides[2] != 1:
         return np.ascontiguousarray(pixels)
     return pixels.view(f"V{pixels.shape[2]}").copy().view(np.uint8)  # whole pixels are copied much faster
-
-
-def from_words(words: NDArray[np.uint32]) -> Pixels:
-    """(H, W, 3) pixels from (H, W) words, each of which holds red, green, blue and a spare byte."""
-    height, width = words.shape
-    # NumPy copies a word much faster than three bytes. So whole words are written three bytes apart, in
-    # order, and each one covers the spare byte of the one before.
-    memory = np.empty(3 * words.size + 1, np.uint8)
-    overlapping = np.ndarray(words.size, np.uint32, memory.data, strides=(3,))
-    for rows in bands(height, width):
-        overlapping[rows.start * width : rows.stop * width] = words[rows].ravel()
-    return memory[:-1].reshape(height, width, 3)

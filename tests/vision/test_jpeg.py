@@ -34,6 +34,12 @@ def several_bands(monkeypatch):
     monkeypatch.setattr("darkpy.vision.pixels.BAND", 1000)
 
 
+@pytest.fixture(autouse=True, params=["as installed", "Pillow alone"])
+def libraries(request, monkeypatch):
+    if request.param == "Pillow alone":
+        monkeypatch.setattr("darkpy.vision.jpeg.HAS_SIMPLEJPEG", False)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_pixels_are_pillows(kind):
     np.testing.assert_array_equal(read_pixels(KINDS[kind]), pillows(KINDS[kind]), strict=True)
@@ -48,6 +54,14 @@ def test_every_orientation_is_pillows(orientation, mode):
     pixels = read_pixels(data := encoded(PHOTO.convert(mode), "JPEG", exif=exif))
     np.testing.assert_array_equal(pixels, pillows(data), strict=True)
     assert pixels.flags.c_contiguous and pixels.flags.writeable
+
+
+@pytest.mark.parametrize("before", [b"", b"\xff\xff", b"\xff\xe2\0\4\xff\xda"], ids=["plain", "padded", "decoy"])
+def test_an_orientation_is_found_behind_other_segments(before):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    data = encoded(PHOTO, "JPEG", exif=exif)
+    np.testing.assert_array_equal(read_pixels(data[:2] + before + data[2:]), pillows(data), strict=True)
 
 
 @pytest.mark.parametrize("ending", [b"", b"\xff", bytes(500), b"\xff\xd9 and a trailer"], ids=len)
