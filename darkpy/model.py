@@ -126,7 +126,7 @@ class Model:
             xyxy = corners(placement.to_picture(boxes))
             rivals = np.zeros_like(ids) if agnostic_nms else ids
             kept = suppress(xyxy, scores, rivals, nms, self.graph.heads[-1].nms_exponent)
-            return xyxy[kept], scores[kept], ids[kept]
+            return xyxy.take(kept, axis=0), scores.take(kept), ids.take(kept)
 
         pixels = read_pixels(image, self.graph.input.channels, bgr, view=True)
         size = pixels.shape[1], pixels.shape[0]
@@ -154,7 +154,7 @@ class Model:
 
     def labels(self, class_ids: ArrayLike) -> list[str]:
         """The names of classes. If the model has no names, these are the numbers as text."""
-        return [self.names[i] if self.names else str(i) for i in np.ravel(class_ids).tolist()]
+        return [self.names[i] if self.names else str(i) for i in np.asarray(class_ids).ravel().tolist()]
 
     def class_ids(self, classes: Wanted) -> list[int]:
         """The numbers of classes that are given by name or by number."""

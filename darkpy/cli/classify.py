@@ -8,13 +8,12 @@ from typing import Any
 
 import click
 
-import darkpy
 from darkpy.cli.help import examples
 from darkpy.cli.options import file_options, path_options, threads_option
-from darkpy.cli.outputs import claimed, format_for, output_options, prepare, write
+from darkpy.cli.outputs import claimed, format_for, load_for, output_options, prepare, write
 from darkpy.cli.progress import Progress
 from darkpy.cli.text import ClassText
-from darkpy.pipeline.job import Job, threads_for, workers_for
+from darkpy.pipeline.job import Job, workers_for
 from darkpy.pipeline.sources import expected_frames, files, frame_count, streams_among
 from darkpy.pipeline.watch import Watch
 from darkpy.pipeline.writers.destinations import Inputs
@@ -80,7 +79,7 @@ def classify(
     with claimed(
         output, [], progress, resume=resume, force=force, one_off=one_off, streams=bool(watch.streams)
     ) as outputs:
-        model = darkpy.load(**loading, threads=threads_for(total, threads, watch.streams))
+        model = load_for(total, loading, threads, watch.streams)
         model.graph.require("classifier", instead="`darkpy detect`")
         job = Job(partial(model.classify, top=top, letterbox=letterbox), channels=model.graph.input.channels)
         flags = {"--format": form, "--top": top, "--letterbox": letterbox}

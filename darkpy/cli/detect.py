@@ -13,15 +13,15 @@ import click
 import darkpy
 from darkpy.cli.help import examples
 from darkpy.cli.options import detect_options, model_options, path_options
-from darkpy.cli.outputs import claimed, format_for, output_options, prepare, write
-from darkpy.cli.process import disable_huge_pages, keep_freed_photos
+from darkpy.cli.outputs import claimed, format_for, load_for, output_options, prepare, write
+from darkpy.cli.process import disable_huge_pages
 from darkpy.cli.progress import Progress
 from darkpy.cli.text import Text
 from darkpy.cli.watching import viewer, watch_options
 from darkpy.errors import DarkpyError
 from darkpy.limits import non_negative
 from darkpy.pipeline.frame import Frame
-from darkpy.pipeline.job import Job, Outcome, threads_for, workers_for
+from darkpy.pipeline.job import Job, Outcome, workers_for
 from darkpy.pipeline.scene import Scene
 from darkpy.pipeline.sources import expected_frames, files, frame_count, streams_among
 from darkpy.pipeline.watch import Watch
@@ -133,9 +133,7 @@ def detect(
     with claim as outputs, viewer(0 if show and port is None else port, scene) as view:
         if total == 1 and not options["tile"]:
             disable_huge_pages()
-        model = darkpy.load(**loading, threads=1 if ray else threads_for(total, threads, watch.streams))
-        if total != 1:
-            keep_freed_photos()
+        model = load_for(total, loading, 1 if ray else threads, watch.streams)
         model.graph.require("detector", instead="`darkpy classify`")
         wanted = model.class_ids(class_words(classes, model.names or ())) if classes else None
         shaping = {

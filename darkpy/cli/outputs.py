@@ -11,12 +11,15 @@ from typing import Any
 import click
 
 from darkpy.cli.options import together
+from darkpy.cli.process import keep_freed_photos
 from darkpy.cli.progress import Progress
 from darkpy.errors import DarkpyError, explained
+from darkpy.loading import load
+from darkpy.model import Model
 from darkpy.pipeline import sources
 from darkpy.pipeline.addresses import is_stream
 from darkpy.pipeline.frame import Frame
-from darkpy.pipeline.job import Outcome, run
+from darkpy.pipeline.job import Outcome, run, threads_for
 from darkpy.pipeline.sources import frames_of, is_media
 from darkpy.pipeline.watch import Watch
 from darkpy.pipeline.writers.destinations import Inputs, absolute
@@ -105,6 +108,14 @@ def claimed(
         yield outputs
 
 
+def load_for(frames: int | None, loading: Mapping[str, Any], cores: int | None, cameras: int) -> Model:
+    """The model for a run of so many frames. All the `cores` load it, however few each pass will get."""
+    model = load(**loading, threads=cores)
+    if frames != 1:
+        keep_freed_photos()
+    return model.with_threads(threads_for(frames, cores, cameras) or model.threads)
+
+
 def write(
     names: Iterable[str],
     every: int,
@@ -131,12 +142,14 @@ def write(
             outputs.failed.add(frame.name)
             raise
 
+    prompt = bool(watch.streams) or not isinstance(names, Sequence)
+    frames = sources.interleaved(names, due, watch)
     aside = progress.aside if outputs.results.on_terminal else nullcontext
     with (
         closing(progress),
         watch.running(progress.fail),
         outputs.writing(),
-        closing(run(attempt, sources.together(names, due, watch), workers, progress.fail)) as outcomes,
+        closing(run(attempt, frames, workers, progress.fail, prompt)) as outcomes,
     ):
         for frame, outcome in outcomes:
             found, rendered = then(frame, outcome)

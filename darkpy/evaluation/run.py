@@ -36,6 +36,6 @@ def detections(
 def _each(job: Job[Detections], frames: Sequence[Frame], workers: int) -> Iterator[Detections]:
     from tqdm import tqdm
 
-    with closing(run(job, frames, workers, None)) as outcomes:
+    with closing(run(job, frames, workers, None, prompt=False)) as outcomes:
         for _, (found, _) in tqdm(outcomes, total=len(frames), unit=" images", leave=False, disable=None):
             yield found

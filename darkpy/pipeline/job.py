@@ -74,9 +74,12 @@ def threads_for(frames: int | None, cores: int | None, cameras: int = 0) -> int 
 
 
 def run(
-    job: Callable[[Frame], Result], source: Iterable[Frame], workers: int, on_error: OnError
+    job: Callable[[Frame], Result], source: Iterable[Frame], workers: int, on_error: OnError, prompt: bool
 ) -> Generator[tuple[Frame, Result], None, None]:
-    """Each frame with its result, in order. A frame that fails goes to `on_error` and is left out."""
+    """Each frame with its result, in order. A frame that fails goes to `on_error` and is left out.
+
+    Results must be `prompt` if a camera or another program gives the frames, since somebody may be waiting.
+    """
 
     def attempt(frame: Frame) -> tuple[Frame, Result | DarkpyError]:
         try:
@@ -84,7 +87,7 @@ def run(
         except DarkpyError as error:
             return frame, error
 
-    with closing(ordered(attempt, source, workers)) as attempts:
+    with closing(ordered(attempt, source, workers, prompt)) as attempts:
         for frame, outcome in attempts:
             if not isinstance(outcome, DarkpyError):
                 yield frame, outcome
@@ -126,7 +129,8 @@ def detect_all(
         model = model.with_threads(threads_for(None, None, watch.streams) or 1)
     job = Job(partial(model.detect, **options), channels=model.graph.input.channels)
     with watch.running(on_error):
-        for frame, (found, _) in run(job, source, workers_for(model), on_error):
+        prompt = bool(watch.streams) or not isinstance(each(sources), Sequence)
+        for frame, (found, _) in run(job, source, workers_for(model), on_error, prompt):
             yield frame, tracking.update(frame, found) if tracking else found
 
 

@@ -78,11 +78,12 @@ def objectness_floor(head: Head, threshold: float) -> float:
 
 def _passing(head: Yolo | Region, tensor: Array, network: Shape, threshold: float) -> tuple[Array, Array]:
     """The (N, entries) values of the slots that may pass, and their (N, 2, 4) part of the grid."""
-    slots = tensor.reshape(len(head.anchors), -1, *tensor.shape[1:]).transpose(0, 2, 3, 1)
-    shut = slots[..., objectness_channels(head).start] <= objectness_floor(head, threshold)
-    where = (~shut).nonzero()  # a NaN passes, to be noticed
-    refuse_overflow(values := slots[where])
-    return values, grid_of(head, network)[where]
+    planes = tensor.reshape(len(head.anchors), -1, tensor[0].size)  # anchor, entry, cell
+    shut = planes[:, objectness_channels(head).start] <= objectness_floor(head, threshold)
+    slots = (~shut).ravel().nonzero()[0]  # a NaN passes, to be noticed
+    anchors, cells = divmod(slots, planes.shape[2])
+    refuse_overflow(values := planes[anchors, :, cells])
+    return values, grid_of(head, network).take(slots, axis=0)
 
 
 def _region(head: Region, raw: Array, grid: Array) -> Scored:

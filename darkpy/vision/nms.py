@@ -11,6 +11,7 @@ from darkpy.graph import Array
 Indices = NDArray[np.intp]
 BLOCK = 128  # boxes decided at a time, so that memory grows with the number of boxes and not its square
 LATER = np.arange(BLOCK)[:, None] < np.arange(BLOCK)
+FEW = 48  # boxes, among which it is quicker to measure every overlap than to rule some out
 
 
 def corners(boxes: Array) -> Array:
@@ -38,6 +39,9 @@ def suppress(
     """The indices, best first, of the boxes that no better surviving box of their class overlaps too much."""
     if threshold >= 1:  # no overlap is greater
         return np.argsort(-scores, kind="stable")
+    if len(scores) <= BLOCK:
+        order = np.lexsort((classes, -scores))
+        return order[_survivors(xyxy.T.take(order, axis=1), classes.take(order), threshold, exponent)]
     order = np.lexsort((-scores, classes))
     if len(order) > limits.RIVALS.most:
         order = _distinct(xyxy, classes, order)
@@ -64,28 +68,37 @@ def _distinct(xyxy: Array, classes: Indices, order: Indices) -> Indices:
     return order[first | np.isnan(overlap(boxes.T, boxes.T))]  # an empty box does not suppress even its twin
 
 
-def _survivors(boxes: Array, kinds: Indices, threshold: float, exponent: float | None) -> NDArray[np.bool_]:
-    """Which of the sorted (4, N) boxes are not suppressed by one of the first BLOCK of them."""
-    # The IoU is costly, so cheap tests come first. To pass the threshold, a rival must cover that share of a
-    # box's width and of its height, and cannot be much larger than it.
+def _may_overlap(boxes: Array, threshold: float) -> NDArray[np.bool_]:
+    """Cheap tests of the first BLOCK of some (4, N) boxes against all of them.
+
+    To pass the threshold, a rival must cover that share of a box's width and of its height, and cannot be
+    much larger than it.
+    """
     share = 0.99 * threshold  # a little less, so that rounding loses no pair
     with np.errstate(all="ignore"):
         sizes = boxes[2:] - boxes[:2]
         areas, depth = sizes[0] * sizes[1], share * sizes[:, :BLOCK, None]
         low, high = boxes[:2, :BLOCK, None] + depth, boxes[2:, :BLOCK, None] - depth
-        rivals = (kinds[:BLOCK, None] == kinds) & (areas[:BLOCK, None] >= share * areas)
-    rivals &= (low[0] <= boxes[2]) & (high[0] >= boxes[0]) & (low[1] <= boxes[3]) & (high[1] >= boxes[1])
+        alike: NDArray[np.bool_] = areas[:BLOCK, None] >= share * areas
+    alike &= (low[0] <= boxes[2]) & (high[0] >= boxes[0]) & (low[1] <= boxes[3]) & (high[1] >= boxes[1])
+    return alike
+
+
+def _survivors(boxes: Array, kinds: Indices, threshold: float, exponent: float | None) -> NDArray[np.bool_]:
+    """Which of the sorted (4, N) boxes are not suppressed by one of the first BLOCK of them."""
+    rivals = kinds[:BLOCK, None] == kinds
     rivals[:, :BLOCK] &= LATER[: len(rivals), : len(rivals)]
+    if len(kinds) > FEW:
+        rivals &= _may_overlap(boxes, threshold)
     better, worse = divmod(rivals.ravel().nonzero()[0], len(kinds))
     beats = overlap(boxes.take(better, axis=1), boxes.take(worse, axis=1), exponent) > threshold
-    better, worse = better[beats], worse[beats]
 
     # Within the block a box's fate depends on the boxes before it, so those pairs go one by one.
-    dead, inside = set(), worse < BLOCK
+    alive, inside = bytearray([True]) * len(kinds), beats & (worse < BLOCK)
     for winner, loser in zip(better[inside].tolist(), worse[inside].tolist(), strict=True):
-        if winner not in dead:
-            dead.add(loser)
-    alive = np.ones(len(kinds), bool)
-    alive[list(dead)] = False
-    alive[worse[alive[better]]] = False
-    return alive
+        if alive[winner]:
+            alive[loser] = False
+    survives = np.frombuffer(alive, bool)
+    if len(kinds) > BLOCK:
+        survives[worse[beats & survives[better]]] = False
+    return survives

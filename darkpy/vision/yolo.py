@@ -36,7 +36,7 @@ def _within_cell(xy: Any, reach: float) -> Any:
 
 @lru_cache(maxsize=16)
 def grid_of(head: Yolo | Region, network: Shape) -> Array:
-    """(anchors, H, W, 2, 4): for each slot, a factor and then an addend for its x, y, width and height.
+    """(anchors * H * W, 2, 4): for each slot, a factor and then an addend for its x, y, width and height.
 
     They turn a box that is relative to its cell and its anchor into fractions of the network's input.
     """
@@ -50,7 +50,7 @@ def grid_of(head: Yolo | Region, network: Shape) -> Array:
     grid[..., 0, 2:] = np.divide(head.anchors, whole)[:, None, None]
     grid[..., 1, 0] = (np.arange(width) + _within_cell(0, reach)) / width
     grid[..., 1, 1] = (np.arange(height)[:, None] + _within_cell(0, reach)) / height
-    return grid
+    return grid.reshape(-1, 2, 4)
 
 
 def _on_grid(f: Functions, xy: Any, wh: Any, grid: Array) -> Any:

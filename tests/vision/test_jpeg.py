@@ -56,7 +56,9 @@ def test_every_orientation_is_pillows(orientation, mode):
     assert pixels.flags.c_contiguous and pixels.flags.writeable
 
 
-@pytest.mark.parametrize("before", [b"", b"\xff\xff", b"\xff\xe2\0\4\xff\xda"], ids=["plain", "padded", "decoy"])
+@pytest.mark.parametrize(
+    "before", [b"", b"\xff\xff", b"\xff\xe2\0\4\xff\xda"], ids=["plain", "padded", "decoy"]
+)
 def test_an_orientation_is_found_behind_other_segments(before):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6

@@ -16,7 +16,7 @@ def write_head(head: Head, x: Tensor, network: Shape) -> tuple[Tensor, Tensor]:
     pixels = np.array([network.width, network.height] * 2, np.float32)
     if isinstance(head, Yolo | Region):
         # One row for each slot, ordered by anchor, then row, then column.
-        grid = yolo.grid_of(head, network).reshape(-1, 2, 4) * pixels
+        grid = yolo.grid_of(head, network) * pixels
         by_anchor = x.reshape(len(head.anchors), -1, x.shape[1] * x.shape[2])
         raw = by_anchor.transpose(0, 2, 1).reshape(len(grid), -1)
         if isinstance(head, Yolo):

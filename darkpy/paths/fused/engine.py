@@ -4,12 +4,13 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from timeit import repeat
 from typing import Self
 
 import numpy as np
 
-from darkpy.graph import Array, Arrays, Graph, Shape
+from darkpy.graph import Array, Arrays, Graph, Head, Shape
 from darkpy.paths.blas import blas_threads
 from darkpy.paths.engine import Engine, Precision, Trace
 from darkpy.paths.fused.kernels.base import Layout
@@ -29,6 +30,11 @@ from darkpy.paths.layers import pad_input, run_layer
 from darkpy.system import usable_cpus
 from darkpy.vision.decode import objectness_floor
 from darkpy.vision.resize import Pixels, Placement
+
+
+@lru_cache(maxsize=16)
+def _floors(heads: tuple[Head, ...], threshold: float) -> list[Array]:
+    return [np.array(objectness_floor(head, threshold), np.float32) for head in heads]
 
 
 class Fused(Engine):
@@ -103,7 +109,7 @@ class Fused(Engine):
         scattered = pixels.shape[2] > 1 and pixels.strides[2] != 1
         if scattered or 0 in pixels.strides[:2]:  # any other view is read where it lies
             pixels = pixels.copy()
-        floors = [np.array(objectness_floor(head, threshold), np.float32) for head in self.graph.heads]
+        floors = _floors(tuple(self.graph.heads), threshold)
         return self._run(pixels, sample_table(placement, pixels.strides), floors)
 
     def _run(

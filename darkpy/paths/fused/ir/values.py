@@ -243,6 +243,9 @@ class Ptr:
             return Ptr(self.fn, self.base, self.offset + words)
         return Ptr(self.fn, self._step(self.base, words.base), self.offset + words.offset)
 
+    def plus_bytes(self, count: Index) -> Ptr:
+        return Ptr(self.fn, self._step(self.base, count, "i8"), self.offset)
+
     def entry(self, index: Index) -> Ptr:
         """The address of entry `index` in a table of 64-bit integers or addresses."""
         return self + 2 * index
@@ -259,10 +262,8 @@ class Ptr:
     def store(self, value: Vec) -> None:
         self.fn.do(f"store {value}, {self}, align 4")
 
-    def load_bytes(self, at: Index, count: int) -> Vec:
-        """`count` bytes, from `at` bytes on."""
-        address = self._step(str(self).removeprefix("ptr "), at, "i8")
-        return Vec(self.fn, self.fn.value(f"load <{count} x i8>, ptr {address}, align 1"), count, "i8")
+    def load_bytes(self, count: int) -> Vec:
+        return Vec(self.fn, self.fn.value(f"load <{count} x i8>, {self}, align 1"), count, "i8")
 
     def load_int(self) -> Int:
         return Int(self.fn, self.fn.value(f"load i64, {self}"))

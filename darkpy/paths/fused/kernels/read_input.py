@@ -79,7 +79,8 @@ class ReadInput(Kernel):
         def pair(at: Index) -> Vec:
             """Two neighbouring pixels. Three bytes are loaded as four, with one from between the two."""
             first, second = (
-                call.source.load_bytes(start, channels + spare) for start in (at, at + across - spare)
+                call.source.plus_bytes(start).load_bytes(channels + spare)
+                for start in (at, at + across - spare)
             )
             return first.pick(list(range(2 * first.lanes)), second).to_float()
 
@@ -89,9 +90,12 @@ class ReadInput(Kernel):
                 (out + x * PIXEL).store(fn.constant(MARGIN, PIXEL))
         with fn.when(y > top - 1), fn.when(y < top + rows):
             row, mix = sample(columns + y - top)
+            following, _ = sample(columns + least(y - top + 1, rows - 1))
             down = mix.broadcast(2 * (channels + spare))
             for x in fn.loop(columns):
                 column, mix = sample(x)
+                for start in following, following + below:  # the processor cannot guess which rows come next
+                    call.source.plus_bytes(start + column).prefetch()
                 both = blend(pair(row + column), pair(row + column + below), down)
                 starts = 0, channels + 2 * spare
                 first, second = (both.pick([start + c % channels for c in range(PIXEL)]) for start in starts)
