@@ -142,7 +142,7 @@ def write(
             outputs.failed.add(frame.name)
             raise
 
-    prompt = bool(watch.streams) or not isinstance(names, Sequence)
+    watch.workers, prompt = workers, bool(watch.streams) or not isinstance(names, Sequence)
     frames = sources.interleaved(names, due, watch)
     aside = progress.aside if outputs.results.on_terminal else nullcontext
     with (

@@ -128,9 +128,9 @@ def detect_all(
     if not _few(each(sources)):
         model = model.with_threads(threads_for(None, None, watch.streams) or 1)
     job = Job(partial(model.detect, **options), channels=model.graph.input.channels)
+    watch.workers, prompt = workers_for(model), bool(watch.streams) or not isinstance(each(sources), Sequence)
     with watch.running(on_error):
-        prompt = bool(watch.streams) or not isinstance(each(sources), Sequence)
-        for frame, (found, _) in run(job, source, workers_for(model), on_error, prompt):
+        for frame, (found, _) in run(job, source, watch.workers, on_error, prompt):
             yield frame, tracking.update(frame, found) if tracking else found
 
 

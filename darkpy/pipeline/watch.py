@@ -26,6 +26,7 @@ class Watch:
         self.duration = _seconds("duration", duration, math.inf)
         self.patience = _seconds("patience", patience, PATIENCE)
         self.streams = streams
+        self.workers = 1  # threads that take frames; set by whoever starts them
         # One address that does not answer is most likely mistyped. One of several is a camera that is down.
         self.waits_for_first = patience is not None or streams > 1
         self.deadline, self.stopped = math.inf, threading.Event()

@@ -30,6 +30,9 @@ IN_SEGMENTS = ("hls", "dash")  # each of which arrives at once, seconds after it
 # These containers record when to decode a frame (dts) but not when to show it (pts).
 # FFmpeg's guesses of the pts come out of order, so the dts is used.
 WITHOUT_PTS = ("avi", "asf")
+# Below this effort, one worker has decoded a frame before another has run even a small network on the last.
+# The decoder's own threads would then only crowd the cores. A unit took about a nanosecond on Zen 4.
+LIGHT = 3.5e6
 
 
 def read_video(source: str, every: int, link: Link) -> Iterator[Frame]:
@@ -95,14 +98,17 @@ class Video:
         self.rate = _fraction(stream.guessed_rate or USUAL_RATE)
         self.aspect = _fraction(stream.sample_aspect_ratio or 1)
         self.damage, self.decoded = Damage(container, stream, float(self.rate)), 0
+        self.effort = _effort(stream, float((container.bit_rate or math.inf) / self.rate))
 
     def frames(
         self, packets: Iterable["av.Packet[Any]"], every: int, link: Link, camera: Feed | None = None
     ) -> Iterator[Frame]:
         # AUTO decodes several frames at once. That is faster, but delays the output by one frame per core.
         self.stream.codec_context.thread_type = "SLICE" if camera else "AUTO"
+        if not camera and 0 < self.effort * every * (link.watch.workers - 1) < LIGHT:
+            self.stream.codec_context.thread_count = 1
         slack = 0 if self.kind in WITHOUT_TIMES else 30 if self.kind in IN_SEGMENTS else 0.25
-        given, dropped = False, 0
+        given, dropped, rate, turned = False, 0, self.rate / every, 1 / self.aspect
         for picture, time, step in self._timed(packets):
             number, link.frames, link.heard = link.frames, link.frames + 1, monotonic()
             if camera:
@@ -113,9 +119,7 @@ class Video:
                 dropped += given  # what a camera had stored up before the first frame does not count
                 continue
             orientation = Orientation.of(picture)
-            timing = Timing(
-                time, self.rate / every, 1 / self.aspect if orientation.turns % 2 else self.aspect
-            )
+            timing = Timing(time, rate, turned if orientation.turns % 2 else self.aspect)
             read = partial(shown, picture, orientation, self.name)
             if not given:
                 read()  # colours that cannot be converted are then one error, and not one for each frame
@@ -175,6 +179,12 @@ def _video_track(container: Container, name: str) -> av.VideoStream:
         raise DarkpyError(f"{name}: FFmpeg has no decoder for this video's codec")
     limits.PIXELS.check(decoder.width * decoder.height, name)
     return stream
+
+
+def _effort(stream: av.VideoStream, bits: float) -> float:
+    """Roughly the work of decoding a frame of so many bits. Codecs after H.264 take twice as long."""
+    decoder = stream.codec_context
+    return (decoder.width * decoder.height + 16 * bits) * (1 if decoder.name.startswith(("h264", "mpeg")) else 2)
 
 
 def _is_remote(source: str) -> bool:
