@@ -3,7 +3,8 @@
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from timeit import repeat
 from typing import Self
@@ -31,6 +32,8 @@ from darkpy.system import usable_cpus
 from darkpy.vision.decode import objectness_floor
 from darkpy.vision.resize import Pixels, Placement
 
+MOST_PACKERS = 4  # threads; any more would only wait for Python's lock
+
 
 @lru_cache(maxsize=16)
 def _floors(heads: tuple[Head, ...], threshold: float) -> list[Array]:
@@ -50,30 +53,32 @@ class Fused(Engine):
         super().__init__(graph, arrays, threads)
         self.target, self.precision = target or host(), precision
         self.plan = plan(graph, self.target, precision, winograd, layers_with_outliers(graph, arrays))
-        self.code = Code(self.plan.kernels, self.target)
-        self.packed = self._pack()
+        self.packed = memory.zeros(self.plan.packed_starts[-1])  # in the order that a pass reads them
+        self.code = self._compile_and_pack()
         self.in_numpy = [index for index, step in enumerate(self.plan.steps) if not step.kernel]
         self._start_afresh()
 
-    def _pack(self) -> Array:
-        """Every kernel's constants, one after another in the order that a pass reads them."""
-        packed = memory.zeros(self.plan.packed_starts[-1])
+    def _compile_and_pack(self) -> Code:
+        """NumPy and LLVM both let other threads run, so those pack weights while this one gets the code."""
+        steps = zip(self.plan.steps, self.plan.packed_starts, strict=False)
+        work = [(step.kernel, step.layers, start) for step, start in steps if step.kernel]
+        left = iter(sorted(work, key=lambda each: -each[0].packed))  # so that threads finish together
 
-        def pack(step: Step, start: int) -> None:
-            if step.kernel:
+        def pack() -> None:
+            for kernel, layers, start in left:
                 with np.errstate(all="ignore"):  # weights that overflow show in the outputs
-                    step.kernel.pack(step.layers, self.arrays, packed[start : start + step.kernel.packed])
+                    kernel.pack(layers, self.arrays, self.packed[start : start + kernel.packed])
 
-        with blas_threads(1):
-            work = self.plan.steps, self.plan.packed_starts
-            if self.threads == 1 or self.precision == "float32":
-                list(map(pack, *work))
-            else:  # rounding takes a while, and NumPy lets threads run side by side
-                from concurrent.futures import ThreadPoolExecutor
-
-                with ThreadPoolExecutor(min(self.threads, 4)) as pool:
-                    list(pool.map(pack, *work))
-        return packed
+        with blas_threads(1), ThreadPoolExecutor(MOST_PACKERS) as pool:
+            others = []
+            with suppress(RuntimeError):  # no thread can be started, so this one will do it all
+                for _ in range(min(self.threads, MOST_PACKERS) - 1):
+                    others.append(pool.submit(pack))
+            code = Code(self.plan.kernels, self.target)
+            pack()
+            for other in others:
+                other.result()
+        return code
 
     def with_threads(self, threads: int) -> Self:
         other = super().with_threads(threads)

@@ -62,7 +62,8 @@ def choose(task: Task, groups: int, terms: Terms) -> Convolution:
 
     def total(option: Option) -> float:
         cycles, kernel = option
-        return cycles * HANDICAP[kernel.precision] + terms.frugal * costs.holding * kernel.packed / LINE
+        holding = costs.holding * kernel.packed / LINE if terms.frugal else 0
+        return cycles * HANDICAP[kernel.precision] + holding
 
     return min(options(task, groups, terms, costs), key=total)[1]
 

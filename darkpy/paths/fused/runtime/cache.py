@@ -17,8 +17,14 @@ DIGEST = hashlib.sha256().digest_size
 @cache
 def _sources() -> bytes:
     """A digest of the whole package, since a constant in any module may end up in the generated code."""
-    files = sorted(Path(str(resources.files("darkpy"))).rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+    digest = hashlib.sha256()
+    for folder, _, names in sorted(os.walk(str(resources.files("darkpy")))):
+        for name in sorted(name for name in names if name.endswith(".py")):
+            with open(
+                os.path.join(folder, name), "rb", buffering=0
+            ) as file:  # half the time of pathlib's ways
+                digest.update(file.read())
+    return digest.digest()
 
 
 def key(description: str) -> str:
