@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from darkpy.paths.fused.ir.vector import Function
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, eq=False)
 class Flag:
     name: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Int:
     """A 64-bit integer. Division and remainder are for values that are not negative."""
 
@@ -113,7 +113,7 @@ Element = Literal["float", "i32", "i16", "i8"]
 BITS: dict[Element, int] = {"float": 32, "i32": 32, "i16": 16, "i8": 8}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Vec:
     """A vector. A Python number beside one stands for itself in every lane. Integer sums wrap around."""
 
@@ -224,7 +224,7 @@ def constant(fn: Function, value: float, lanes: int, element: Element = "float")
     return Vec(fn, f"splat (float 0x{struct.pack('>d', rounded).hex()})", lanes)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Ptr:
     """An address. Adding to it counts words of 32 bits, each of which holds a float or a few integers."""
 

@@ -15,7 +15,7 @@ import numpy as np
 from darkpy.graph import Array
 from darkpy.paths.fused.ir.values import Index, Ptr, Vec, known, least
 from darkpy.paths.fused.ir.vector import Sum
-from darkpy.paths.fused.kernels.arithmetic.floats import Ahead
+from darkpy.paths.fused.kernels.arithmetic.floats import UNROLLED, Ahead
 from darkpy.paths.fused.kernels.arithmetic.integers import Integers
 from darkpy.paths.fused.kernels.arithmetic.rounding import Rounding
 from darkpy.paths.fused.kernels.base import FAR, LINE, Call, ceil_div, round_up, runs
@@ -186,7 +186,7 @@ class Direct(Convolution):
         cells = [cell for x in xs for cell in self.finish.cells(y, x)]
         sums, (first, depth) = [[Sum(bias) for bias in biases] for _ in cells], self.inputs_of(panel)
         for i in fn.loop(height):
-            for j in fn.loop(width):
+            for j in fn.long_loop(width) if self.depth <= UNROLLED else fn.loop(width):
                 done = (i * width + j) * self.depth
                 rows = [self.tap(call, cell, i, j, first) for cell in cells]
                 weights = matrix + done * self.panel

@@ -18,6 +18,8 @@ from darkpy.paths.fused.ir.values import Element, Index, Ptr, Vec
 from darkpy.paths.fused.ir.vector import Sum
 from darkpy.paths.fused.kernels.base import LINE
 
+UNROLLED = 4  # a tile of at most this depth needs no loop
+
 
 class Ahead(NamedTuple):
     """Memory that will be needed soon. A tile prefetches its share, a little for each row of its matrix."""
@@ -73,7 +75,7 @@ class Arithmetic:
         self, sums: list[list[Sum]], rows: list[Ptr], matrix: Ptr, depth: Index, ahead: Ahead | None
     ) -> None:
         """Add the product to sums[row][vector]."""
-        for k in matrix.fn.loop(depth, unroll=isinstance(depth, int) and depth <= 4):
+        for k in matrix.fn.loop(depth, unroll=isinstance(depth, int) and depth <= UNROLLED):
             if ahead:
                 ahead.after(k).prefetch(1)
             self.add_plainly(sums, rows, matrix, k)
