@@ -29,9 +29,8 @@ class PatchRounding(Rounding):
     real: int = BYTES  # of every four floats, those that are channels; the others may hold anything
 
     def load(self, at: Ptr) -> Vec:
-        return (
-            super().load(at).pick([i if i % BYTES < self.real else i - i % BYTES for i in range(self.lanes)])
-        )
+        real = [i if i % BYTES < self.real else i - i % BYTES for i in range(self.lanes)]
+        return super().load(at).pick(real)
 
     def round_values(self, source: Ptr, out: Ptr, *numbers: Ptr) -> None:
         factor, addend = (number.broadcast(self.lanes) for number in numbers)
@@ -120,18 +119,13 @@ class Patched(Direct):
             arithmetic.accumulate(sums, [start + i * row for start in starts], weights, self.run, None)
 
         # With one scale and one zero for the whole tile, each sum needs only a multiply-add.
-        scales = matrix + (self.panel_weights - 2 * self.panel)
-        numbers = patch + self.rounding.depth
-        scale, zero_point = numbers.broadcast(self.lanes), (numbers + 1).broadcast(self.lanes)
-        factors = [(scales + v * self.lanes).load(self.lanes) * scale for v in range(len(biases))]
-        addends = [
-            bias - zero_point * (scales + self.panel + v * self.lanes).load(self.lanes) * factor
-            for v, (bias, factor) in enumerate(zip(biases, factors, strict=True))
-        ]
+        scale, zero_point = arithmetic.row_numbers(patch, self.rounding.depth, self.lanes)
+        filters = arithmetic.filter_numbers(matrix, self.run * self.window.size[0], len(biases), self.lanes)
+        terms = []
+        for bias, (filter_scale, filter_sum) in zip(biases, filters, strict=True):
+            factor = filter_scale * scale
+            terms.append((factor, bias - zero_point * filter_sum * factor))
         return [
-            [
-                total.get().to_float().times_plus(*terms)
-                for total, *terms in zip(totals, factors, addends, strict=True)
-            ]
+            [total.get().to_float().times_plus(*both) for total, both in zip(totals, terms, strict=True)]
             for totals in sums
         ]

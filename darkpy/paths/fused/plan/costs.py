@@ -28,6 +28,7 @@ class Costs(NamedTuple):
     pmaddwd: float  # for a vector of products; every other instruction takes half a cycle
     pmaddubsw: float
     paired: float
+    paired_load: float  # more for each input, if it is paired: it is read at three depths at once
     rescale: float  # for each integer sum that becomes a float again
     round_vector: float  # for each vector of inputs that is rounded
     round_row: float  # for each row's scale
@@ -38,7 +39,8 @@ class Costs(NamedTuple):
         """One register tile, `depth` words deep. Its weights fill this share of the second-level cache."""
         others = {Pmaddwd: self.pmaddwd, Pmaddubsw: self.pmaddubsw, PairedVpdpwssd: self.paired}
         each = next((cost for kind, cost in others.items() if isinstance(arithmetic, kind)), 0.5)
-        loads = self.row * rows + self.vector * vectors * (1 + self.strain * min(2, full))
+        row = self.row + self.paired_load * isinstance(arithmetic, PairedVpdpwssd)
+        loads = row * rows + self.vector * vectors * (1 + self.strain * min(2, full))
         leaving = self.result + self.rescale * (arithmetic.per_word > 1)
         return depth * (max(rows * vectors * each, self.latency) + loads) + leaving * rows * vectors
 
@@ -48,7 +50,7 @@ class Costs(NamedTuple):
         return (row + self.round_vector * vectors) * (arithmetic.per_word > 1)
 
 
-# Fitted on AMD's Zen 3, which has no VNNI, so the two costs of pairing are those below.
+# Fitted on AMD's Zen 3, which has no VNNI, so the three costs of pairing are those below.
 NARROW = Costs(
     latency=4.4,
     row=0.42,
@@ -63,6 +65,7 @@ NARROW = Costs(
     pmaddwd=0.62,
     pmaddubsw=0.91,
     paired=0.4,
+    paired_load=0.08,
     rescale=4.0,
     round_vector=4.1,
     round_row=3.6,
@@ -84,6 +87,7 @@ WIDE = Costs(
     pmaddwd=0.73,
     pmaddubsw=0.85,
     paired=0.4,
+    paired_load=0.08,
     rescale=1.6,
     round_vector=3.2,
     round_row=0.5,

@@ -105,19 +105,28 @@ class Integers(Arithmetic):
     def complete(self, row: Ptr, depth: int, most_lanes: int) -> None:
         """Add to a rounded row whatever else a tile needs to know of it."""
 
+    def row_numbers(self, row: Ptr, depth: Index, lanes: int) -> tuple[Vec, Vec]:
+        """A row's scale and its zero, in every lane."""
+        return (row + depth).broadcast(lanes), (row + depth + 1).broadcast(lanes)
+
+    def filter_numbers(self, matrix: Ptr, depth: int, vectors: int, lanes: int) -> list[tuple[Vec, Vec]]:
+        """For each vector of a matrix's filters, their scales and their sums."""
+        panel = vectors * lanes
+        scales = matrix + (self.matrix_rows(depth) - 2) * panel
+        return [((scales + v).load(lanes), (scales + panel + v).load(lanes)) for v in range(0, panel, lanes)]
+
     def multiply(
         self, starts: list[Vec], rows: list[Ptr], matrix: Ptr, depth: Index, ahead: Ahead | None
     ) -> list[list[Vec]]:
-        lanes, panel = starts[0].lanes, len(starts) * starts[0].lanes
+        lanes = starts[0].lanes
         zeros = [matrix.fn.constant(0, lanes, "i32")] * len(starts)
-        scales = matrix + (self.matrix_rows(known(depth)) - 2) * panel
+        sums = super().multiply(zeros, rows, matrix, depth, ahead)
+        filters = self.filter_numbers(matrix, known(depth), len(starts), lanes)
         results: list[list[Vec]] = []
-        for row, totals in zip(rows, super().multiply(zeros, rows, matrix, depth, ahead), strict=True):
-            scale, zero = (row + depth).broadcast(lanes), (row + depth + 1).broadcast(lanes)
+        for row, totals in zip(rows, sums, strict=True):
+            scale, zero = self.row_numbers(row, depth, lanes)
             results.append([])
-            for v, (start, total) in enumerate(zip(starts, totals, strict=True)):
-                value = total.to_float()
-                if self.has_zero:
-                    value -= zero * (scales + panel + v * lanes).load(lanes)
-                results[-1].append((value * (scales + v * lanes).load(lanes)).times_plus(scale, start))
+            for start, total, (filter_scale, filter_sum) in zip(starts, totals, filters, strict=True):
+                value = total.to_float() - zero * filter_sum if self.has_zero else total.to_float()
+                results[-1].append((value * filter_scale).times_plus(scale, start))
         return results

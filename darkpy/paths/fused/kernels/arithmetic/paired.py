@@ -63,10 +63,12 @@ class Paired(Integers):
         self, sums: list[list[Sum]], rows: list[Ptr], matrix: Ptr, depth: Index, ahead: Ahead | None
     ) -> None:
         fn, lanes, third = matrix.fn, sums[0][0].lanes, known(depth) // 3
+        vectors = len(sums[0])
+        starts = [(matrix + (depth * vectors + v) * lanes).load(lanes, "i32") for v in range(vectors)]
         for row, totals in zip(rows, sums, strict=True):
-            for v, total in enumerate(totals):
-                start = (matrix + (depth * len(totals) + v) * lanes).load(lanes, "i32")
-                total.set(start - self._term(row, known(depth)).broadcast(lanes, "i32"))
+            term = self._term(row, known(depth)).broadcast(lanes, "i32")
+            for total, start in zip(totals, starts, strict=True):
+                total.set(start - term)
         for k in fn.loop(depth - 2 * third):  # the last part may be a word or two longer
             if ahead:
                 ahead.after(3 * k).prefetch(3)
