@@ -21,7 +21,7 @@ from darkpy.paths.fused.kernels.base import LINE, round_up
 from darkpy.paths.fused.kernels.convolution import Convolution, Finish
 from darkpy.paths.fused.plan.choice import Task, Terms, options
 from darkpy.paths.fused.plan.costs import THREADS, Costs, costs_for
-from darkpy.paths.fused.plan.storage import Buffer, pixel_words
+from darkpy.paths.fused.plan.storage import Buffer, pixel_floats
 from darkpy.paths.fused.runtime import memory
 from darkpy.paths.fused.runtime.compiler import Code, host
 from darkpy.paths.fused.runtime.scheduler import ADDRESSES, STEP_COLUMNS
@@ -49,7 +49,7 @@ def random_task(rng: random.Random, terms: Terms) -> Task:
     window = Window((size, size), (stride, stride), (size // 2,) * 4)
     source = Shape(channels // stride, side * stride, side * stride)
     buffers = [
-        Buffer(shape, pixel_words(shape.channels, terms.target), window.padding)
+        Buffer(shape, pixel_floats(shape.channels, terms.target), window.padding)
         for shape in (source, Shape(filters, side, side))
     ]
     lanes = terms.target.lanes_for(filters)

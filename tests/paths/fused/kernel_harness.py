@@ -37,7 +37,7 @@ class Tensor(Guarded):
 
     def __init__(self, shape, lanes, border=(0, 0, 0, 0), values=None):
         buffer = Buffer(Shape(*shape), round_up(shape[0], lanes), border)
-        super().__init__(buffer.floats)
+        super().__init__(buffer.words)
         self.layout, self.address = buffer.whole.layout, self.address + 4 * buffer.whole.origin
         padded = self.inside[: Window(padding=border).padded(buffer.shape).height * buffer.row]
         self.padded = padded.reshape(-1, buffer.row // buffer.pixel, buffer.pixel).transpose(2, 0, 1)[

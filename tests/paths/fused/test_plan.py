@@ -75,10 +75,10 @@ def test_buffers_share_the_arena_but_never_while_both_are_live(target):
         for view in step.views:
             lives.setdefault(view.buffer, []).append(index)
     for a, b in itertools.combinations(sorted(lives, key=made.offsets.get), 2):
-        if made.offsets[a] + a.floats > made.offsets[b]:
+        if made.offsets[a] + a.words > made.offsets[b]:
             assert lives[a][-1] < lives[b][0] or lives[b][-1] < lives[a][0]
-    assert max(made.offsets[buffer] + buffer.floats for buffer in lives) == made.arena
-    assert made.arena < 0.7 * sum(buffer.floats for buffer in lives)
+    assert max(made.offsets[buffer] + buffer.words for buffer in lives) == made.arena
+    assert made.arena < 0.7 * sum(buffer.words for buffer in lives)
 
 
 @pytest.mark.parametrize("target", [AVX512, AVX2, SSE, NEON])

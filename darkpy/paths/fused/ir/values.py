@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import struct
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 if TYPE_CHECKING:
     from darkpy.paths.fused.ir.vector import Function
@@ -228,23 +228,29 @@ def constant(fn: Function, value: float, lanes: int, element: Element = "float")
 class Ptr:
     """An address. Adding to it counts words of 32 bits, each of which holds a float or a few integers."""
 
+    unit: ClassVar[str] = "float"
+    per_word: ClassVar[int] = 1
     fn: Function
     base: str
     offset: int = 0
 
     def __str__(self) -> str:
-        return "ptr " + (self._step(self.base, self.offset) if self.offset else self.base)
+        return f"ptr {self.name}"
 
-    def _step(self, base: str, count: object, unit: str = "float") -> str:
-        return self.fn.pure(f"getelementptr {unit}, ptr {base}, i64 {count}")
+    @property
+    def name(self) -> str:
+        return self._step(self.offset) if self.offset else self.base
 
-    def __add__(self, words: Index) -> Ptr:
-        if isinstance(words, int):
-            return Ptr(self.fn, self.base, self.offset + words)
-        return Ptr(self.fn, self._step(self.base, words.base), self.offset + words.offset)
+    def _step(self, count: object, unit: str = "") -> str:
+        return self.fn.pure(f"getelementptr {unit or self.unit}, ptr {self.base}, i64 {count}")
 
-    def plus_bytes(self, count: Index) -> Ptr:
-        return Ptr(self.fn, self._step(self.base, count, "i8"), self.offset)
+    def __add__(self, count: Index) -> Self:
+        if isinstance(count, int):
+            return type(self)(self.fn, self.base, self.offset + count)
+        return type(self)(self.fn, self._step(count.base), self.offset + count.offset)
+
+    def plus_bytes(self, count: Index) -> Self:
+        return type(self)(self.fn, self._step(count, "i8"), self.offset)
 
     def entry(self, index: Index) -> Ptr:
         """The address of entry `index` in a table of 64-bit integers or addresses."""

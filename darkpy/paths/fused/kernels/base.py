@@ -13,6 +13,7 @@ from typing import ClassVar, NamedTuple
 from darkpy import limits
 from darkpy.graph import Array, Arrays, Layer, Shape
 from darkpy.paths.engine import PRECISIONS, Precision
+from darkpy.paths.fused.ir.halves import HalfPtr
 from darkpy.paths.fused.ir.values import Flag, Index, Int, Ptr, unequal
 from darkpy.paths.fused.ir.vector import Function
 
@@ -57,11 +58,22 @@ class Layout(NamedTuple):
     pixel: int
     channel: int = 1
     ring: int = 0  # if not 0, only this many rows exist at a time, and each new one replaces the oldest
+    half: bool = False  # whether each float is stored in 16 bits
+
+    @property
+    def line(self) -> int:
+        """Floats in a cache line."""
+        return LINE << self.half
 
     def at(self, origin: Ptr, y: Index, x: Index, channel: Index = 0) -> Ptr:
         if self.ring:
             y = (y + self.ring * limits.WINDOW.most) % self.ring  # the rows of a border are negative
-        return origin + y * self.row + x * self.pixel + channel * self.channel
+        return (
+            (HalfPtr.at(origin) if self.half else origin)
+            + y * self.row
+            + x * self.pixel
+            + channel * self.channel
+        )
 
     @classmethod
     def planar(cls, shape: Shape) -> "Layout":

@@ -62,5 +62,5 @@ class Bordered(Wrapper):
     def emit(self, call: Call) -> None:
         start, end = ((call.unit + i) * self.border.units // call.units for i in (0, 1))
         for row in call.fn.loop(end - start):
-            self.border.emit(call._replace(unit=start + row, out=call.out + -self.first))
+            self.border.emit(call._replace(unit=start + row, out=self.out.at(call.out, 0, 0, -self.first)))
         self.inner.emit(call)

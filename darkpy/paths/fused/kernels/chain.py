@@ -44,7 +44,7 @@ class Chain(Wrapper):
 
         Before them lies the last stage's own room, and then one that the other stages take turns to use.
         """
-        sizes = (round_up(ring.ring * ring.row, LINE) + LINE for ring in self.rings)
+        sizes = (round_up(ring.ring * ring.row >> ring.half, LINE) + LINE for ring in self.rings)
         shared = max(stage.scratch for stage in self.stages[:-1])
         return list(accumulate(sizes, initial=self._shared_room + round_up(shared, LINE)))
 
@@ -71,7 +71,7 @@ class Chain(Wrapper):
         """Each stage, changed to read and write the rings, with its own share of the call's addresses."""
         layouts, origins = [self.source, *self.rings, self.out], [call.source]
         for start, border in zip(self._starts, self.borders, strict=False):
-            origins.append(call.scratch + start + border.sides[2] * border.out.pixel)
+            origins.append(border.out.at(call.scratch + start, 0, border.sides[2]))
         origins.append(call.out)
         extras = iter(call.extras)
         for i, stage in enumerate(self.stages):

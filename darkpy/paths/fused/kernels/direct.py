@@ -65,7 +65,9 @@ class Direct(Convolution):
     def rounding(self) -> Rounding | None:
         if not isinstance(self.arithmetic, Integers):
             return None
-        return Rounding(self.arithmetic, self.depth, math.prod(self.window.size), self.lanes)
+        return Rounding(
+            self.arithmetic, self.depth, math.prod(self.window.size), self.lanes, self.source.half
+        )
 
     @property
     def scratch(self) -> int:
@@ -156,14 +158,14 @@ class Direct(Convolution):
             # The next row, if this one has been read already or the other panels will go over it again.
             lead = width if self.panels > 1 or self.rounding else 3 * len(xs)
             start = self.tap(call, self.finish.cells(y, xs[0] + lead)[0], 0, 0, 0)
-            return Ahead(start, min(pace, 4 * LINE)).after(panel * steps)
+            return Ahead(start, min(pace, 4 * self.source.line)).after(panel * steps)
         return None
 
     def tile(self, call: Call, y: Index, xs: list[Index], panel: Index, ahead: Ahead | None) -> None:
         fn, each = call.fn, self.finish.pool**2
         channels = [panel * self.panel + v * self.lanes for v in range(self.vectors)]
         if self.out.shape.size > FAR // 8 and not self.out.ring:  # or the stores would wait for their lines
-            for x, channel in product(xs, channels[:: LINE // self.lanes]):
+            for x, channel in product(xs, channels[:: self.out.line // self.lanes]):
                 self.out.at(call.out, y, x + 32, channel).prefetch(write=True)
 
         sums = self.sums_of(call, y, xs, panel, [self.bias(call, channel) for channel in channels], ahead)

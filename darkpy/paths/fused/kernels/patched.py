@@ -75,7 +75,9 @@ class Patched(Direct):
         assert isinstance(self.arithmetic, Integers)
         columns = (self.pixels * self.finish.pool - 1) * self.window.stride[1] + self.window.size[1]
         real = min(self.source.shape.channels, BYTES)
-        return PatchRounding(self.arithmetic, columns * self.depth, self.rows_read, self.lanes, real)
+        return PatchRounding(
+            self.arithmetic, columns * self.depth, self.rows_read, self.lanes, self.source.half, real
+        )
 
     @property
     def scratch(self) -> int:

@@ -14,7 +14,8 @@ from darkpy.paths.fused.kernels.gated import Gated
 from darkpy.paths.fused.kernels.transpose import Transpose
 from darkpy.paths.fused.plan.chaining import chained
 from darkpy.paths.fused.plan.choice import Terms
-from darkpy.paths.fused.plan.fusion import operations
+from darkpy.paths.fused.plan.fusion import Operation, operations
+from darkpy.paths.fused.plan.halving import worth_halving
 from darkpy.paths.fused.plan.steps import FIRST_OUTPUT, Step, steps_for
 from darkpy.paths.fused.plan.storage import Buffer, View, allot, place
 from darkpy.paths.fused.target import Target
@@ -43,26 +44,34 @@ def plan(
     exact: Container[Layer] = (),
 ) -> Plan:
     """The `exact` convolutions run directly and in floats, whatever else is permitted."""
-    work = operations(graph)
-    views, wanted = place(work, target), defaultdict(list)
-    for index, layer in enumerate(graph.outputs, FIRST_OUTPUT):
-        wanted[layer].append(index)
-
     usual = Terms(target, precision, winograd, sum(layer.parameters for layer in graph.layers) > LARGE)
-    steps: list[Step] = []
-    for operation in work:
-        terms = Terms(target, winograd=False) if operation.layer in exact else usual
-        if own := list(steps_for(operation, views, terms)):
-            steps += [*own[:-1], own[-1]._replace(gives=operation.result)]
-        for index in wanted[operation.result]:
-            view = views[operation.result]
-            copy = Transpose(view.layout, Layout.planar(operation.result.shape), target.lanes)
-            steps.append(Step((operation.result,), copy, (view, index)))
+    work = {
+        operation: Terms(target, winograd=False) if operation.layer in exact else usual
+        for operation in operations(graph)
+    }
+    views = place(list(work), target)
+    steps = list(_steps(work, views, graph.outputs))
+    if halved := worth_halving(steps):
+        views = place(list(work), target, {layer for layer, view in views.items() if view.buffer in halved})
+        steps = list(_steps(work, views, graph.outputs))
 
     steps = list(_with_borders(chained(_gated(steps, graph), target), target))
     offsets, arena = allot([[view.buffer for view in step.views] for step in steps])
     sizes = (round_up(step.kernel.packed, LINE) if step.kernel else 0 for step in steps)
     return Plan(steps, views, offsets, arena, list(accumulate(sizes, initial=0)))
+
+
+def _steps(work: dict[Operation, Terms], views: dict[Layer, View], outputs: list[Layer]) -> Iterator[Step]:
+    wanted = defaultdict(list)
+    for index, layer in enumerate(outputs, FIRST_OUTPUT):
+        wanted[layer].append(index)
+    for operation, terms in work.items():
+        if own := list(steps_for(operation, views, terms)):
+            yield from (*own[:-1], own[-1]._replace(gives=operation.result))
+        for index in wanted[operation.result]:
+            view = views[operation.result]
+            copy = Transpose(view.layout, Layout.planar(operation.result.shape), terms.target.lanes)
+            yield Step((operation.result,), copy, (view, index))
 
 
 def _gated(steps: list[Step], graph: Graph) -> list[Step]:

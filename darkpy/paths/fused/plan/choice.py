@@ -6,6 +6,7 @@ plan and the same bits.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import product
 from typing import NamedTuple
@@ -56,8 +57,16 @@ class Terms(NamedTuple):
 Option = tuple[float, Convolution]
 
 
-@lru_cache(maxsize=1024)
 def choose(task: Task, groups: int, terms: Terms) -> Convolution:
+    source, out, window, finish, lanes = task
+    # Where the tensors lie hardly matters to the choice. So it is left out, and similar layers share one.
+    gapless = source.pixel if source.shape.channels <= MOST_PATCHED else 0
+    bare = Layout(source.shape, 0, gapless), Layout(out.shape, 0, 0), window, finish._replace(residual=None)
+    return replace(_cheapest(Task(*bare, lanes), groups, terms), source=source, out=out, finish=finish)
+
+
+@lru_cache(maxsize=1024)
+def _cheapest(task: Task, groups: int, terms: Terms) -> Convolution:
     costs = costs_for(terms.target)
 
     def total(option: Option) -> float:

@@ -2,7 +2,7 @@
 
 import sys
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
@@ -19,6 +19,7 @@ class Buffer:
     shape: Shape
     pixel: int  # floats from one to the next
     border: tuple[int, int, int, int] = (0, 0, 0, 0)  # top, bottom, left, right
+    half: bool = False  # whether each float is stored in 16 bits
 
     @property
     def row(self) -> int:
@@ -34,9 +35,10 @@ class Buffer:
         return Border(layout, layout, self.border, target.lanes_for(self.shape.channels))
 
     @property
-    def floats(self) -> int:
+    def words(self) -> int:
         """With a spare line, for a view whose last vector overhangs the last pixel."""
-        return round_up((self.border[0] + self.shape.height + self.border[1]) * self.row, LINE) + LINE
+        floats = (self.border[0] + self.shape.height + self.border[1]) * self.row
+        return round_up(floats >> self.half, LINE) + LINE
 
 
 class View(NamedTuple):
@@ -48,7 +50,10 @@ class View(NamedTuple):
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.buffer.shape._replace(channels=self.channels), self.buffer.row, self.buffer.pixel)
+        buffer = self.buffer
+        return Layout(
+            buffer.shape._replace(channels=self.channels), buffer.row, buffer.pixel, half=buffer.half
+        )
 
     @property
     def origin(self) -> int:
@@ -60,8 +65,8 @@ class View(NamedTuple):
         return View(self.buffer, self.first + start, stop - start)
 
 
-def place(operations: list[Operation], target: Target) -> dict[Layer, View]:
-    """A view for each operation's result."""
+def place(operations: list[Operation], target: Target, halved: Container[Layer] = ()) -> dict[Layer, View]:
+    """A view for each operation's result. The `halved` layers' buffers hold 16 bits a value."""
     same = originals(operation.layer for operation in operations)
     within: dict[Layer, tuple[Layer, int]] = {}  # for a layer that lies in another: that, and at what channel
     for layer, _, result in operations:
@@ -82,7 +87,9 @@ def place(operations: list[Operation], target: Target) -> dict[Layer, View]:
         while way[-1] not in views and way[-1] in within:
             way.append(within[way[-1]][0])
         if (root := way.pop()) not in views:
-            views[root] = Buffer(root.shape, pixel_words(root.shape.channels, target, root in parted)).whole
+            half = root in halved
+            pixel = pixel_floats(root.shape.channels, target, root in parted, half)
+            views[root] = Buffer(root.shape, pixel, half=half).whole
         for layer in reversed(way):
             home, start = within[layer]
             views[layer] = views[home].part(start, start + layer.shape.channels)
@@ -93,10 +100,10 @@ def place(operations: list[Operation], target: Target) -> dict[Layer, View]:
     return views
 
 
-def pixel_words(channels: int, target: Target, parted: bool = False) -> int:
+def pixel_floats(channels: int, target: Target, parted: bool = False, half: bool = False) -> int:
     """Multiples of 1 KiB collide in the cache. If a step uses only part of each pixel, so do smaller ones."""
     floats = round_up(channels, target.lanes_for(channels))
-    return floats + LINE if floats % (128 if parted else 256) == 0 else floats
+    return floats + (LINE << half) if floats % ((128 if parted else 256) << half) == 0 else floats
 
 
 def allot(uses: Sequence[Sequence[Buffer]]) -> tuple[dict[Buffer, int], int]:
@@ -110,14 +117,14 @@ def allot(uses: Sequence[Sequence[Buffer]]) -> tuple[dict[Buffer, int], int]:
     for index, buffers in enumerate(uses):
         for buffer in buffers:
             if buffer not in offsets:
-                i = next(i for i, (start, end) in enumerate(gaps) if end - start >= buffer.floats)
+                i = next(i for i, (start, end) in enumerate(gaps) if end - start >= buffer.words)
                 offsets[buffer], end = gaps[i]
-                start = offsets[buffer] + buffer.floats
+                start = offsets[buffer] + buffer.words
                 gaps[i : i + 1] = [(start, end)] if start < end else []
         for buffer in dict.fromkeys(buffers):
             if last[buffer] == index:
-                _release(gaps, offsets[buffer], offsets[buffer] + buffer.floats)
-    return offsets, max((offset + buffer.floats for buffer, offset in offsets.items()), default=0)
+                _release(gaps, offsets[buffer], offsets[buffer] + buffer.words)
+    return offsets, max((offset + buffer.words for buffer, offset in offsets.items()), default=0)
 
 
 def _release(gaps: list[tuple[int, int]], start: int, end: int) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from darkpy.graph import Array
+from darkpy.paths.fused.ir.halves import widened
 from darkpy.paths.fused.plan import Plan
 from darkpy.paths.fused.plan.storage import View
 from darkpy.paths.fused.runtime import memory
@@ -49,9 +50,12 @@ class Workspace:
 
     def offset(self, view: View) -> int:
         """In bytes."""
-        return 4 * (self.plan.offsets[view.buffer] + view.origin)
+        return 4 * self.plan.offsets[view.buffer] + (4 >> view.buffer.half) * view.origin
 
     def tensor(self, view: View) -> Array:
-        """A view of the arena as (C, H, W)."""
-        shape, row, pixel, *_ = view.layout
-        return np.ndarray(shape, np.float32, self.arena, self.offset(view), (4, 4 * row, 4 * pixel))
+        """A view of the arena as (C, H, W), or a copy if its floats are stored in 16 bits."""
+        layout = view.layout
+        kind = np.dtype(np.uint16 if layout.half else np.float32)
+        strides = [kind.itemsize * stride for stride in (1, layout.row, layout.pixel)]
+        stored = np.ndarray(layout.shape, kind, self.arena, self.offset(view), strides)
+        return widened(stored) if layout.half else stored

@@ -32,7 +32,7 @@ class Ahead(NamedTuple):
         return self._replace(start=self.start + rows * self.pace)
 
     def prefetch(self, rows: int) -> None:
-        for line in range(0, rows * self.pace, LINE):
+        for line in range(0, rows * self.pace, LINE * self.start.per_word):
             (self.start + line).prefetch(near=self.near)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
+from darkpy.paths.fused.ir.halves import HalfPtr
 from darkpy.paths.fused.ir.values import Index, Ptr, Vec, least
 from darkpy.paths.fused.ir.vector import Function, Sum
 from darkpy.paths.fused.kernels.arithmetic.integers import TINY, Integers
@@ -29,6 +30,7 @@ class Rounding:
     channels: int
     pixels: int  # in a row: one, or those of a window
     most_lanes: int
+    half: bool = False  # whether the values are stored in 16 bits
 
     @property
     def depth(self) -> int:
@@ -73,6 +75,8 @@ class Rounding:
         the largest. A NaN is beyond every number, so it becomes the row's scale and spoils what it should.
         """
         lanes = self.lanes
+        if self.half and self.channels >= 2 * lanes:
+            return self.extremes_of_halves(source, row, fn)
         above, below = Sum(fn.constant(0, lanes, "i32")), Sum(fn.constant(SIGN, lanes, "i32"))
         for pixel, _ in source(row):
             for start in vector_starts(pixel, self.channels, lanes, 8):
@@ -80,6 +84,21 @@ class Rounding:
                 above.set(fn.maximum(above.get(), bits))
                 below.set(fn.maximum(below.get(), bits, signed=False))
         return above.get() & TOP | below.get() >> 16
+
+    def extremes_of_halves(self, source: Pixels, row: Index, fn: Function) -> Vec:
+        """The same, from values that are stored as top halves. They are compared twice as many at a time."""
+        count = 2 * self.lanes
+        above, below = Sum(fn.constant(0, count, "i16")), Sum(fn.constant(SIGN >> 16, count, "i16"))
+        for pixel, _ in source(row):
+            for start in vector_starts(pixel, self.channels, count, 8):
+                bits = HalfPtr.at(pixel + start).halves(count)
+                above.set(fn.maximum(above.get(), bits))
+                below.set(fn.maximum(below.get(), bits, signed=False))
+        even, odd = (
+            [i + count * top + which for i in range(0, count, 2) for top in (0, 1)] for which in (0, 1)
+        )
+        both = below.get(), above.get()
+        return fn.maximum(both[0].pick(even, both[1]), both[0].pick(odd, both[1]), signed=False).view("i32")
 
     def load(self, at: Ptr) -> Vec:
         """The bits of a vector of values."""

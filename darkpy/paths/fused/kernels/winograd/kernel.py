@@ -12,7 +12,7 @@ import numpy as np
 from darkpy.graph import Array, Shape
 from darkpy.paths.fused.ir.values import Index, Ptr, Vec, greatest, least
 from darkpy.paths.fused.kernels.arithmetic.floats import Ahead
-from darkpy.paths.fused.kernels.base import FAR, LINE, NEAR, Call, Layout, ceil_div
+from darkpy.paths.fused.kernels.base import FAR, NEAR, Call, Layout, ceil_div
 from darkpy.paths.fused.kernels.winograd.cook_toom import weight_transform
 from darkpy.paths.fused.kernels.winograd.tiling import Tiling
 from darkpy.paths.fused.kernels.winograd.transform import gather, spread
@@ -89,24 +89,27 @@ class Winograd(Tiling):
 
         def fetch(layout: Layout, origin: Ptr, stack: Index, patch: Shape, part: Index, parts: int) -> None:
             """One part of a block, each of whose tiles covers a patch of this tensor."""
-            rows = 0 if layout.ring else ceil_div(self.block * patch.height, parts)
+            rows = ceil_div(self.block * patch.height, parts)
+            lines = ceil_div(patch.channels, layout.line)
             for row in (part * rows + i for i in call.fn.loop(rows)):
                 tile = stack * self.stack + row // patch.height
                 y = tile // self.grid[1] * patch.height + row % patch.height
                 x = tile % self.grid[1] * patch.width
-                for line in call.fn.loop(ceil_div(patch.channels, LINE), unroll=patch.channels <= 4 * LINE):
+                for line in call.fn.loop(lines, unroll=lines <= 4):
                     for j in range(patch.width):
-                        layout.at(origin, y, x + j, line * LINE).prefetch(write=layout is self.out)
+                        layout.at(origin, y, x + j, line * layout.line).prefetch(write=layout is self.out)
 
         for layout, origin in zip((self.out, self.finish.residual), (call.out, *call.extras), strict=False):
-            if layout:
-                fetch(layout, origin + panel * self.panel, start, self.patch, position, self.positions)
-        if (
-            self.source.shape.size > FAR // 4
-        ):  # the next block's inputs, from the first row that this one lacks
+            if layout and not layout.ring:
+                first = layout.at(origin, 0, 0, panel * self.panel)
+                fetch(layout, first, start, self.patch, position, self.positions)
+        # The next block's inputs, from the first row that this one lacks.
+        if self.source.shape.size > FAR // 4 and not self.source.ring:
             patch = Shape(self.source.shape.channels, *(side * self.window.stride[0] for side in self.tile))
             part = panel * self.positions + position
-            fetch(self.source, call.source + self.source.row, end, patch, part, self.panels * self.positions)
+            fetch(
+                self.source, self.source.at(call.source, 1, 0), end, patch, part, self.panels * self.positions
+            )
 
     def multiply_block(self, call: Call, weights: Ptr, stacks: Index) -> None:
         fn, scratch, (down, across), depth = call.fn, call.scratch, self.axes, self.depth
