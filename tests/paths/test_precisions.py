@@ -49,6 +49,25 @@ def test_each_processor_gets_its_own_instruction_and_nothing_coarser(target, int
         assert instruction in assembly(kernels, target)
 
 
+@pytest.mark.parametrize(
+    ("reader", "halved"),
+    [
+        ("[conv] filters=128", True),
+        ("[maxpool] size=3 stride=1 [route] layers=-1,-2 [conv] filters=128", True),
+        ("[conv] filters=128 [route] layers=0 [conv] filters=128 groups=128 [shortcut] from=1", False),
+        ("[conv] filters=128 [route] layers=0 [batchnorm] [shortcut] from=1", False),
+        ("[maxpool] size=3 stride=1", False),
+    ],
+    ids=["int8", "in a route", "also float32", "also NumPy", "no convolution"],
+)
+def test_a_tensor_is_stored_in_16_bits_only_for_int8(reader, halved):
+    graph = graph_of(net((128, 12, 12), f"[conv] filters=128 {reader}"))
+    for precision in PRECISIONS:
+        views = plan(graph, describe(X86, "znver4", "+avx512vl,+avx512vnni"), precision).views
+        assert views[graph.layers[1]].buffer.half == (halved and precision == "int8")
+        assert not views[graph.outputs[0]].buffer.half
+
+
 @integers
 def test_results_depend_on_no_earlier_call_and_no_thread(precision):
     model, x = build(DEEP, "fused", precision=precision, threads=3), noise(3, 20, 20)

@@ -14,7 +14,7 @@ from darkpy.paths import open_path
 from darkpy.paths.engine import PRECISIONS
 from darkpy.paths.fused import target
 from darkpy.paths.fused.kernels.gated import Gated
-from darkpy.paths.fused.plan import choice, steps
+from darkpy.paths.fused.plan import choice, halving, steps
 from darkpy.paths.fused.plan.costs import costs_for
 from darkpy.vision.decode import decode, objectness_channels
 from darkpy.vision.resize import stretch
@@ -87,7 +87,7 @@ def test_all_paths_agree(seed):
             assert np.abs(ours - theirs).max() <= 2e-4 * np.abs(theirs).max() + 1e-6
 
 
-@pytest.mark.parametrize("seed", range(60, 120))
+@pytest.mark.parametrize("seed", [*range(60, 120), 543, 555])  # the last two gate by a tensor in 16 bits
 def test_rounding_wherever_it_can_be_done_changes_little(seed, monkeypatch):
     """Few of these small layers would gain by integers, so every finer option is made to look slow."""
     precision, graph = PRECISIONS[1 + seed % 2], random_graph(seed)
@@ -97,6 +97,7 @@ def test_rounding_wherever_it_can_be_done_changes_little(seed, monkeypatch):
         return min(options, key=lambda option: (-PRECISIONS.index(option[1].precision), option[0]))[1]
 
     monkeypatch.setattr(steps, "choose", coarsest)
+    monkeypatch.setattr(halving, "FEWEST_CHANNELS", 4)
     arrays, x = seeded_weights(graph, seed).arrays, noise(*graph.input)
     engine = Fused(
         graph, arrays, 1 + seed % 3, precision, target=host()._replace(level2=1 << 17 >> seed % 4 // 2 * 7)

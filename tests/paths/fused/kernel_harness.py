@@ -12,6 +12,7 @@ from darkpy.graph import Shape, Window
 from darkpy.graph.activations import ACTIVATIONS
 
 pytest.importorskip("llvmlite")
+from darkpy.paths.fused.ir.halves import widened
 from darkpy.paths.fused.kernels.base import round_up
 from darkpy.paths.fused.kernels.convolution import Finish
 from darkpy.paths.fused.plan.storage import Buffer
@@ -46,6 +47,16 @@ class Tensor(Guarded):
         self.values = self.padded[:, border[0] :, border[2] :][:, : shape[1], : shape[2]]
         self.padded[...] = 0
         self.values[...] = np.nan if values is None else values
+
+
+class Halved:
+    """A copy of a tensor and its guards in 16 bits. The tensor is left with the values that this holds."""
+
+    def __init__(self, tensor):
+        self.tensor, self.tops = tensor, (tensor.whole.view(np.uint32) >> 16).astype(np.uint16)
+        self.layout = tensor.layout._replace(half=True)
+        self.address = self.tops.ctypes.data + (tensor.address - tensor.whole.ctypes.data) // 2
+        tensor.whole[:] = widened(self.tops)
 
 
 def run(kernel, *tensors, packed=None, target=None):

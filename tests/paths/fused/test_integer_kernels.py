@@ -2,13 +2,15 @@
 
 import math
 
+import kernel_harness as harness
 import numpy as np
 import pytest
 from helpers import build, net, noise
-from kernel_harness import convolve, window
+from kernel_harness import Guarded, Halved, Tensor, convolve, window
 
 from darkpy.graph import Shape
 from darkpy.paths.fused.engine import Fused
+from darkpy.paths.fused.ir.halves import widened
 from darkpy.paths.fused.ir.values import Vec
 from darkpy.paths.fused.kernels.arithmetic import instructions
 from darkpy.paths.fused.kernels.arithmetic.integers import MOST_SUM, MOST_VALUES
@@ -219,6 +221,33 @@ def test_an_outlier_is_noticed_and_spoils_only_its_own_tile(machine, kernel, out
         assert rms(got - want) <= 5 * allowed * rms(want)
     else:
         assert not np.isfinite(got[~np.isfinite(want)]).any()
+
+
+@pytest.mark.parametrize("channels", [32, 44, 300])
+@pytest.mark.parametrize(
+    "kernel", [*KERNELS, (window(3, 2), Patched, (1, 2, 3, 0))], ids=lambda k: k[1].family
+)
+def test_tensors_in_16_bits_give_the_same_bits_as_floats_of_their_values(machine, kernel, channels):
+    (arithmetic, lanes, target), (shape, kind, tiling) = machine, kernel
+    if arithmetic.precision != "int8" or (kind is Patched and channels > 32):
+        pytest.skip("the planner does not offer this")
+    x, size = noise(channels, 5, 9), shape.slide(Shape(channels, 5, 9), 21)
+    x[3, 0, 0] = np.nan
+    floats = (
+        Tensor(x.shape, lanes, shape.padding, x),
+        Tensor(size, lanes),
+        Tensor(size, lanes, values=noise(*size)),
+    )
+    halves = [Halved(tensor) for tensor in floats]
+    for source, out, added in floats, halves:
+        finish = Finish("leaky", added.layout)
+        made = kind(source.layout, out.layout, shape, finish, lanes, *tiling, arithmetic=arithmetic)
+        packed = Guarded(made.packed)
+        packed.inside[:] = 0
+        made.pack_filters(noise(21, channels, *shape.size), *noise(2, 21), packed.inside)
+        harness.run(made, source, out, added, packed=packed, target=target)
+    assert 0 < np.isnan(floats[1].values).mean() < 0.5
+    np.testing.assert_array_equal(widened(halves[1].tops), widened(Halved(floats[1]).tops))
 
 
 @pytest.mark.parametrize("precision", ["int16", "int8"])

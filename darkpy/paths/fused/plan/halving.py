@@ -13,7 +13,7 @@ FEWEST_CHANNELS = 32  # which fill a cache line
 
 def worth_halving(steps: list[Step]) -> set[Buffer]:
     """The buffers that int8 convolutions read, and that no finer convolution, NumPy or the caller sees."""
-    rounded, whole = set(), set()
+    rounded, whole = set[Buffer](), set[Buffer]()
     for step in steps:
         buffers = [view.buffer for view in step.views]
         if isinstance(step.kernel, Convolution):

@@ -97,4 +97,6 @@ def _sampled(source: Layout, layer: Layer) -> Layout:
 def _stretched(gate: Layout) -> Layout:
     """A tensor that repeats along its axes of length 1."""
     channels, height, width = gate.shape
-    return Layout(gate.shape, gate.row * (height > 1), gate.pixel * (width > 1), int(channels > 1))
+    return gate._replace(
+        row=gate.row * (height > 1), pixel=gate.pixel * (width > 1), channel=int(channels > 1)
+    )
