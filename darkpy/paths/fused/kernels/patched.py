@@ -75,9 +75,8 @@ class Patched(Direct):
         assert isinstance(self.arithmetic, Integers)
         columns = (self.pixels * self.finish.pool - 1) * self.window.stride[1] + self.window.size[1]
         real = min(self.source.shape.channels, BYTES)
-        return PatchRounding(
-            self.arithmetic, columns * self.depth, self.rows_read, self.lanes, self.source.half, real
-        )
+        half = self.source.half and real == BYTES  # compared as they lie, spare lanes would count too
+        return PatchRounding(self.arithmetic, columns * self.depth, self.rows_read, self.lanes, half, real)
 
     @property
     def scratch(self) -> int:
