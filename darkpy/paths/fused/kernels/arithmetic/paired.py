@@ -45,7 +45,7 @@ class Paired(Integers):
 
     def complete(self, row: Ptr, depth: int, most_lanes: int) -> None:
         fn, third = row.fn, depth // 3
-        lanes = power_below(min(most_lanes, max(4, depth - third)))
+        lanes = power_below(min(most_lanes, 8, max(4, depth - third)))  # wider loads would straddle lines
         total = Sum(zeros := fn.constant(0, lanes, "i32"))
 
         def add(k: Index, count: int) -> None:
