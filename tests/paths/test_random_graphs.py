@@ -116,7 +116,7 @@ def test_rounding_wherever_it_can_be_done_changes_little(seed, monkeypatch):
         "filters=90 activation=linear [region] num=2 softmax=1",
     ],
 )
-def test_skipping_rows_before_a_head_loses_no_box(head):
+def test_skipping_tiles_before_a_head_loses_no_box(head):
     graph = graph_of(net((3, 24, 13), f"[conv] filters=9 activation=leaky [conv] {head} classes=40"))
     arrays = seeded_weights(graph).arrays
     fused, reference = (Model(graph, arrays, path=path) for path in ("fused", "im2col"))
@@ -126,23 +126,23 @@ def test_skipping_rows_before_a_head_loses_no_box(head):
     gates, tensor = objectness_channels(graph.heads[0]), reference.engine.forward_image(bright, SAME_SIZE)[0]
     middle = float(np.median(tensor[gates].max(axis=(0, 2))))  # so that half of the rows are skipped
     threshold = middle if "new_coords" in head else 1 / (1 + math.exp(-middle))
-    fused.detect(255 - bright, 0.0)  # leaves other values in the rows that will be skipped
+    fused.detect(255 - bright, 0.0)  # leaves other values in the tiles that will be skipped
     skipping = fused.engine.forward_image(bright, SAME_SIZE, threshold)[0]
-    assert 0 < np.isclose(skipping, tensor, atol=1e-5).all(axis=(0, 2)).sum() < 24
+    assert 0 < np.isclose(skipping, tensor, atol=1e-5).all(axis=0).mean() < 1
     decoded = (decode(graph.heads[0], each, graph.input, threshold) for each in (skipping, tensor))
     for ours, theirs in zip(*decoded, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
-def test_skipping_rows_changes_no_bit_in_any_precision(precision):
+def test_skipping_tiles_changes_no_bit_in_any_precision(precision):
     head = "[conv] filters=90 activation=linear [yolo] num=2 classes=40"
     graph = graph_of(net((3, 24, 13), f"[conv] filters=128 activation=leaky {head}"))
     engine = Fused(graph, seeded_weights(graph).arrays, 2, precision)
     bright = np.random.default_rng(0).integers(0, 256, (24, 13, 3), np.uint8)
     (whole,), gates = engine.forward_image(bright, SAME_SIZE), objectness_channels(graph.heads[0])
-    highest = whole[gates].max(axis=(0, 2))
-    middle = float(np.median(highest))
+    highest = whole[gates].max(axis=0)
+    middle = float(np.median(highest.max(axis=1)))
     (skipping,) = engine.forward_image(bright, SAME_SIZE, 1 / (1 + math.exp(-middle)))
     np.testing.assert_array_equal(skipping[gates], whole[gates])
     np.testing.assert_array_equal(skipping[:, highest > middle], whole[:, highest > middle])

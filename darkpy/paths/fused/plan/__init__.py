@@ -75,7 +75,7 @@ def _steps(work: dict[Operation, Terms], views: dict[Layer, View], outputs: list
 
 
 def _gated(steps: list[Step], graph: Graph) -> list[Step]:
-    """Let a plain convolution that only a head reads skip the rows in which that head will find nothing."""
+    """Let a plain convolution that only a head reads skip the tiles in which that head will find nothing."""
     readers = Counter(source for layer in graph.layers for source in layer.inputs)
     floors = dict(zip(graph.outputs, enumerate(graph.heads, FIRST_OUTPUT + len(graph.outputs)), strict=False))
     needed, gated = set(graph.needed_for(graph.outputs)), list(steps)
