@@ -68,10 +68,8 @@ class Model:
         other = object.__new__(Model)  # `copy` would go through `__reduce__`, and build everything again
         vars(other).update(vars(self), threads=count("threads", threads))
         limits.THREADS.check(other.threads, "threads")
-        other.engine, other._asked = (
-            self.engine.with_threads(threads),
-            (self._asked[0], threads, *self._asked[2:]),
-        )
+        other.engine = self.engine.with_threads(threads)
+        other._asked = self._asked[0], threads, *self._asked[2:]
         return other
 
     def __repr__(self) -> str:

@@ -34,4 +34,5 @@ def test_one_jpeg_loads_only_what_it_uses(tmp_path):
         "darkpy.pipeline.writers.journal",
         "darkpy.cli.compare",
     }
-    assert {name for name in modules if name.endswith("ImagePlugin")} == {"PIL.JpegImagePlugin"}
+    plugins = {name for name in modules if name.endswith("ImagePlugin")}
+    assert plugins == (set() if "simplejpeg" in modules else {"PIL.JpegImagePlugin"})

@@ -99,10 +99,8 @@ def _ways_and_image(words: list[str]) -> tuple[list[tuple[str, Precision]], str 
     if len(set(named)) < len(named):
         raise click.UsageError(f"name each path once, and each precision, not {' '.join(named)}")
 
-    paths, precisions = (
-        [word for word in named if word in PATHS],
-        [each for each in PRECISIONS if each in named],
-    )
+    paths = [word for word in named if word in PATHS]
+    precisions = [each for each in PRECISIONS if each in named]
     if not paths:
         paths = [default_path()] if precisions else list(PATHS[: PATHS.index(default_path()) + 1])
     ways: list[tuple[str, Precision]] = [(path, "float32") for path in paths]

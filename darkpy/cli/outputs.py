@@ -143,7 +143,7 @@ def write(
             raise
 
     watch.workers, prompt = workers, bool(watch.streams) or not isinstance(names, Sequence)
-    frames = sources.interleaved(names, due, watch)
+    frames = sources.in_turn(names, due, watch)
     aside = progress.aside if outputs.results.on_terminal else nullcontext
     with (
         closing(progress),

@@ -90,11 +90,8 @@ def judge(
         rows["claim"][(closeness <= iou) & (_nearest(rows, size, example.difficult)[1] > iou)] = EXCUSED
 
         truths = np.zeros(len(labels), TRUTH)
-        truths["image"], truths["kind"], truths["xyxy"] = (
-            image,
-            labels[:, 0],
-            corners(labels[:, 1:]) * (size * 2),
-        )
+        truths["image"], truths["kind"] = image, labels[:, 0]
+        truths["xyxy"] = corners(labels[:, 1:]) * (size * 2)
         tables.append(truths)
         start += len(truths)
     marks = Marks([example.image for example in examples], np.concatenate(tables), found, seconds)

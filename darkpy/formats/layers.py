@@ -40,10 +40,8 @@ def antialiased(builder: GraphBuilder, add: Callable[[tuple[int, int]], object])
     add((1, 1) if kind else stride)
     if kind:
         taps, amount = ((0.5, 0.5), 0) if kind == 2 else ((0.25, 0.5, 0.25), 1)
-        window, channels = (
-            Window((len(taps), len(taps)), stride, (amount,) * 4),
-            builder.previous.shape.channels,
-        )
+        window = Window((len(taps), len(taps)), stride, (amount,) * 4)
+        channels = builder.previous.shape.channels
         builder.add(graph.Blur, filters=channels, groups=channels, window=window, taps=taps)
 
 
@@ -90,11 +88,8 @@ def connected(builder: GraphBuilder) -> None:
 
 
 def local(builder: GraphBuilder) -> None:
-    size, stride, amount = (
-        builder.pixels("size", 1),
-        builder.pixels("stride", 1),
-        builder.pixels("pad", 0, least=0),
-    )
+    size, stride = builder.pixels("size", 1), builder.pixels("stride", 1)
+    amount = builder.pixels("pad", 0, least=0)
     # Here Darknet pads by the value of `pad`, but sizes the output as if it were a flag. The two must agree.
     if amount and 2 * amount != size - 1:
         raise builder.section.error("pad", f"must be 0 or (size - 1) / 2 in [local], where size={size}")

@@ -69,12 +69,10 @@ def watched(sources: Sources, every: int, on_error: OnError, bgr: bool, watch: W
             return frames_of(item, every, on_error, watch)
         return _in_memory(*item, every, on_error, bgr)
 
-    return interleaved(items(), read, watch)
+    return in_turn(items(), read, watch)
 
 
-def interleaved(
-    items: Iterable[Item], read: Callable[[Item], Iterator[Frame]], watch: Watch
-) -> Iterator[Frame]:
+def in_turn(items: Iterable[Item], read: Callable[[Item], Iterator[Frame]], watch: Watch) -> Iterator[Frame]:
     """Each item's frames in turn. From the first stream on, threads read them, since it may never end."""
     rest = iter(items)
     for item in rest:

@@ -20,13 +20,14 @@ class TimeUp(Exception):
 class Watch:
     """One run's limits, in seconds. `streams` is how many of its sources are known to be streams."""
 
+    workers = 1  # threads that take its frames; set by whoever starts them
+
     def __init__(
         self, duration: float | None = None, patience: float | None = None, streams: int = 0
     ) -> None:
         self.duration = _seconds("duration", duration, math.inf)
         self.patience = _seconds("patience", patience, PATIENCE)
         self.streams = streams
-        self.workers = 1  # threads that take frames; set by whoever starts them
         # One address that does not answer is most likely mistyped. One of several is a camera that is down.
         self.waits_for_first = patience is not None or streams > 1
         self.deadline, self.stopped = math.inf, threading.Event()

@@ -154,15 +154,17 @@ def test_detect_all_applies_an_iterator_of_classes_to_every_frame():
     assert [set(found.class_id) for _, found in results] == [{1}] * len(TREE)
 
 
-def test_ordered_runs_side_by_side_within_a_window():
+@pytest.mark.parametrize("prompt", [True, False])
+def test_ordered_runs_side_by_side_within_a_window(prompt):
     together, source = threading.Barrier(3, timeout=10), itertools.count()
-    results = ordered(lambda i: (i < 3 and together.wait(), i)[1], source, 3)
+    results = ordered(lambda i: (i < 3 and together.wait(), i)[1], source, 3, prompt)
     assert list(itertools.islice(results, 50)) == list(range(50))
     results.close()
     assert next(source) <= 50 + 3 * AHEAD
 
 
-def test_ordered_answers_while_the_source_waits_and_raises_in_turn():
+@pytest.mark.parametrize("prompt", [True, False])
+def test_ordered_answers_while_the_source_waits_and_raises_in_turn(prompt):
     answered = threading.Event()
 
     def source():
@@ -170,9 +172,21 @@ def test_ordered_answers_while_the_source_waits_and_raises_in_turn():
         assert answered.wait(10)
         yield from (2, 0, 4)
 
-    results = ordered(lambda i: 4 // i, source(), 2)
+    results = ordered(lambda i: 4 // i, source(), 2, prompt)
     assert next(results) == 4
     answered.set()
     assert next(results) == 2
     with pytest.raises(ZeroDivisionError):
         next(results)
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 8, 9, 500])
+def test_gathered_results_never_wait_for_the_clock_once_the_window_fills_or_the_source_ends(
+    count, monkeypatch
+):
+    monkeypatch.setattr("darkpy.pipeline.parallel.GATHER", 600)
+    results = []
+    run = threading.Thread(target=results.extend, args=[ordered(str, range(count), 2, False)], daemon=True)
+    run.start()
+    run.join(30)
+    assert results == list(map(str, range(count))) and not run.is_alive()

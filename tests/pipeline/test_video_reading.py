@@ -17,6 +17,7 @@ import pytest
 from helpers import DETECTOR, write_model
 
 import darkpy
+from darkpy.pipeline.watch import Watch
 
 av = pytest.importorskip("av")
 SCENE = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8).repeat(8, 0).repeat(8, 1)
@@ -51,6 +52,12 @@ def record(name, ticks=range(100), pictures=None, codec=None, **settings):
 def read(source):
     errors = []
     return list(darkpy.frames(source, on_error=errors.append)), "\n".join(map(str, errors))
+
+
+@pytest.fixture(params=[1, 2], ids=["decoder's threads", "workers' threads"])
+def either_threads(request, monkeypatch):
+    """Beside two workers, a video as light as these is decoded without threads of its own."""
+    monkeypatch.setattr(Watch, "workers", request.param)
 
 
 @pytest.mark.parametrize("swap", [False, True])
@@ -96,7 +103,7 @@ def test_colours_that_cannot_be_converted_are_one_error():
 
 @pytest.mark.parametrize("filler", [bytes, np.random.default_rng(0).bytes], ids=["zeros", "noise"])
 @pytest.mark.parametrize("kind", CODECS)
-def test_a_damaged_stretch_is_reported_and_times_stay_true(kind, filler):
+def test_a_damaged_stretch_is_reported_and_times_stay_true(kind, filler, either_threads):
     content = record(name := f"v.{kind}")
     whole, errors = read(name)
     assert (len(whole), errors) == (100, "")
@@ -107,24 +114,41 @@ def test_a_damaged_stretch_is_reported_and_times_stay_true(kind, filler):
 
 
 @pytest.mark.parametrize("kind", [kind for kind in CODECS if kind != "mxf"])
-def test_a_pause_is_no_damage(kind):
+def test_a_pause_is_no_damage(kind, either_threads):
     record(name := f"v.{kind}", [0, 1, 9, *range(10, 30), *range(90, 110), 150])
     assert read(name)[1] == ""
 
 
 @pytest.mark.parametrize("kind", ["mkv", "avi", "flv"])
-def test_a_file_cut_short_is_reported(kind):
+def test_a_file_cut_short_is_reported(kind, either_threads):
     content = record(name := f"v.{kind}")
     Path(name).write_bytes(content[: len(content) // 2])
     assert "breaks off" in read(name)[1]
 
 
-def test_damage_in_the_last_second_is_reported():
+def test_damage_in_the_last_second_is_reported(either_threads):
     content = record("v.mkv")
     with av.open("v.mkv") as container:
         start = [packet.pos for packet in container.demux()][90] - 3
     Path("v.mkv").write_bytes(content[:start] + bytes(len(content) - start))
     assert "damaged" in read("v.mkv")[1]
+
+
+@pytest.mark.parametrize(("workers", "every", "alone"), [(2, 1, True), (1, 1, False), (2, 500, False)])
+def test_only_a_light_video_beside_workers_is_decoded_on_one_thread(workers, every, alone):
+    from darkpy.pipeline.video.feed import packets_of
+    from darkpy.pipeline.video.link import Link
+    from darkpy.pipeline.video.reading import Video
+
+    record("v.mp4")
+    watch = Watch()
+    watch.workers = workers
+    with av.open("v.mp4") as container:
+        video = Video("v.mp4", container)
+        video.stream.codec_context.thread_count = 3
+        first = next(video.frames(packets_of(container), every, Link(watch)))
+        assert (video.stream.codec_context.thread_count == 1) == alone
+    np.testing.assert_array_equal(first.read(), read("v.mp4")[0][0].read())
 
 
 def test_a_track_that_begins_at_the_end_does_no_harm():

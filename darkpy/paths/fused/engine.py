@@ -59,7 +59,7 @@ class Fused(Engine):
         self._start_afresh()
 
     def _compile_and_pack(self) -> Code:
-        """NumPy and LLVM both let other threads run, so those pack weights while this one gets the code."""
+        """Other threads start on the weights while this one gets the code. NumPy and LLVM allow that."""
         steps = zip(self.plan.steps, self.plan.packed_starts, strict=False)
         work = [(step.kernel, step.layers, start) for step, start in steps if step.kernel]
         left = iter(sorted(work, key=lambda each: -each[0].packed))  # so that threads finish together

@@ -184,9 +184,8 @@ def _video_track(container: Container, name: str) -> av.VideoStream:
 def _effort(stream: av.VideoStream, bits: float) -> float:
     """Roughly the work of decoding a frame of so many bits. Codecs after H.264 take twice as long."""
     decoder = stream.codec_context
-    return (decoder.width * decoder.height + 16 * bits) * (
-        1 if decoder.name.startswith(("h264", "mpeg")) else 2
-    )
+    modern = not decoder.name.startswith(("h264", "mpeg"))
+    return (decoder.width * decoder.height + 16 * bits) * (2 if modern else 1)
 
 
 def _is_remote(source: str) -> bool:

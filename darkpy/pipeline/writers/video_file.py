@@ -23,14 +23,11 @@ class VideoWriter:
         assert frame.timing
         timing, mp4 = frame.timing, path.suffix.lower() in (".mp4", ".mov", ".m4v")
         self.path, (height, width), self.tick = path, first.shape[:2], -1
-        self.origin, rate = (
-            timing.start if frame.live else 0,
-            max(timing.rate, SLOWEST).limit_denominator(10_000),
-        )
+        self.origin = timing.start if frame.live else 0
+        rate = max(timing.rate, SLOWEST).limit_denominator(10_000)
         # AVI has no timestamps: it stores an empty frame for each tick that has none.
-        self.time_base = (
-            TICK if path.suffix.lower() != ".avi" else Fraction(1, 60) if frame.live else 1 / rate
-        )
+        coarse = Fraction(1, 60) if frame.live else 1 / rate
+        self.time_base = coarse if path.suffix.lower() == ".avi" else TICK
         with explained(path), ffmpeg_explained(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             self.container = av.open(f"file:{path}", "w", container_options=MUXING if mp4 else {})

@@ -163,6 +163,16 @@ def helpers():
     return [thread for thread in threading.enumerate() if thread.name == "darkpy helper"]
 
 
+def test_a_model_loads_and_runs_where_no_thread_can_be_started(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    expected = build(DETECTOR, "fused", threads=1)
+    x = noise(*expected.graph.input)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    np.testing.assert_array_equal(build(DETECTOR, "fused", threads=3).forward(x), expected.forward(x))
+
+
 @pytest.mark.skipif(not hasattr(time, "pthread_getcpuclockid"), reason="needs a clock for each thread")
 def test_idle_helpers_sleep():
     model = build(DETECTOR, "fused", threads=3)

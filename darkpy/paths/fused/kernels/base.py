@@ -68,12 +68,8 @@ class Layout(NamedTuple):
     def at(self, origin: Ptr, y: Index, x: Index, channel: Index = 0) -> Ptr:
         if self.ring:
             y = (y + self.ring * limits.WINDOW.most) % self.ring  # the rows of a border are negative
-        return (
-            (HalfPtr.at(origin) if self.half else origin)
-            + y * self.row
-            + x * self.pixel
-            + channel * self.channel
-        )
+        origin = HalfPtr.at(origin) if self.half else origin
+        return origin + y * self.row + x * self.pixel + channel * self.channel
 
     @classmethod
     def planar(cls, shape: Shape) -> "Layout":

@@ -65,9 +65,8 @@ class Direct(Convolution):
     def rounding(self) -> Rounding | None:
         if not isinstance(self.arithmetic, Integers):
             return None
-        return Rounding(
-            self.arithmetic, self.depth, math.prod(self.window.size), self.lanes, self.source.half
-        )
+        taps = math.prod(self.window.size)
+        return Rounding(self.arithmetic, self.depth, taps, self.lanes, self.source.half)
 
     @property
     def scratch(self) -> int:

@@ -78,10 +78,8 @@ class ReadInput(Kernel):
 
         def pair(at: Index) -> Vec:
             """Two neighbouring pixels. Three bytes are loaded as four, with one from between the two."""
-            first, second = (
-                call.source.plus_bytes(start).load_bytes(channels + spare)
-                for start in (at, at + across - spare)
-            )
+            one = call.source.plus_bytes(at)
+            first, second = (p.load_bytes(channels + spare) for p in (one, one.plus_bytes(across - spare)))
             return first.pick(list(range(2 * first.lanes)), second).to_float()
 
         spare = int(channels == 3)

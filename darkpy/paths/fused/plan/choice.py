@@ -105,17 +105,13 @@ def _register_tiles(vectors: int, arithmetic: Arithmetic, target: Target) -> Ite
 
 def _direct(task: Task, groups: int, arithmetic: Arithmetic, terms: Terms, costs: Costs) -> Iterator[Option]:
     source, (filters, height, width), cells = task.source.shape, task.out.shape, task.finish.pool**2
-    merged, taps, level2 = (
-        merged_groups(groups, filters, task.lanes),
-        math.prod(task.window.size),
-        terms.target.level2,
-    )
+    merged = merged_groups(groups, filters, task.lanes)
+    taps, level2 = math.prod(task.window.size), terms.target.level2
     depth = arithmetic.words(source.channels // groups * merged) * taps
     block = ceil_div(filters // groups * merged, task.lanes)  # vectors that read the same inputs
     inputs = source.size if arithmetic is FLOAT32 else height * width * cells * depth  # words that tiles read
-    rounding = (
-        height * width * cells * costs.rounding(arithmetic, taps * ceil_div(source.channels, task.lanes))
-    )
+    each_window = costs.rounding(arithmetic, taps * ceil_div(source.channels, task.lanes))
+    rounding = height * width * cells * each_window
     for vectors, most in _register_tiles(block, arithmetic, terms.target):
         if most < cells or (merged < groups and block % vectors):
             continue
@@ -166,11 +162,8 @@ def _winograd(
     plain = Winograd(*task, tile, vectors=1, stack=1, blocks=1, arithmetic=arithmetic)
     level2, threads = terms.target.level2, THREADS
     depth, tiles, positions = plain.depth, math.prod(plain.grid), plain.positions
-    inputs, outputs, each = (
-        ceil_div(task.source.shape.channels, task.lanes),
-        plain.panels,
-        plain.panel_weights,
-    )
+    inputs = ceil_div(task.source.shape.channels, task.lanes)
+    outputs, each = plain.panels, plain.panel_weights
     heavy = outputs * each > level2 * 3 // 4
     for vectors, most in _register_tiles(min(outputs, 4), arithmetic, terms.target):
         panels, stacks = ceil_div(outputs, vectors), ceil_div(tiles, most)

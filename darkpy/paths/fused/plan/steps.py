@@ -97,6 +97,5 @@ def _sampled(source: Layout, layer: Layer) -> Layout:
 def _stretched(gate: Layout) -> Layout:
     """A tensor that repeats along its axes of length 1."""
     channels, height, width = gate.shape
-    return gate._replace(
-        row=gate.row * (height > 1), pixel=gate.pixel * (width > 1), channel=int(channels > 1)
-    )
+    row, pixel = gate.row * (height > 1), gate.pixel * (width > 1)
+    return gate._replace(row=row, pixel=pixel, channel=int(channels > 1))

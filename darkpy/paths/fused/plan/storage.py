@@ -50,10 +50,8 @@ class View(NamedTuple):
 
     @property
     def layout(self) -> Layout:
-        buffer = self.buffer
-        return Layout(
-            buffer.shape._replace(channels=self.channels), buffer.row, buffer.pixel, half=buffer.half
-        )
+        shape = self.buffer.shape._replace(channels=self.channels)
+        return Layout(shape, self.buffer.row, self.buffer.pixel, half=self.buffer.half)
 
     @property
     def origin(self) -> int:

@@ -17,14 +17,11 @@ DIGEST = hashlib.sha256().digest_size
 @cache
 def _sources() -> bytes:
     """A digest of the whole package, since a constant in any module may end up in the generated code."""
-    digest = hashlib.sha256()
-    for folder, _, names in sorted(os.walk(str(resources.files("darkpy")))):
-        for name in sorted(name for name in names if name.endswith(".py")):
-            with open(
-                os.path.join(folder, name), "rb", buffering=0
-            ) as file:  # half the time of pathlib's ways
-                digest.update(file.read())
-    return digest.digest()
+    folders = os.walk(str(resources.files("darkpy")))  # twice as quick as pathlib's rglob
+    files = sorted(os.path.join(top, name) for top, _, names in folders for name in names)
+    return hashlib.sha256(
+        b"".join(Path(file).read_bytes() for file in files if file.endswith(".py"))
+    ).digest()
 
 
 def key(description: str) -> str:

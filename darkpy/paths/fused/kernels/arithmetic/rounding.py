@@ -94,11 +94,11 @@ class Rounding:
                 bits = HalfPtr.at(pixel + start).halves(count)
                 above.set(fn.maximum(above.get(), bits))
                 below.set(fn.maximum(below.get(), bits, signed=False))
-        even, odd = (
-            [i + count * top + which for i in range(0, count, 2) for top in (0, 1)] for which in (0, 1)
-        )
-        both = below.get(), above.get()
-        return fn.maximum(both[0].pick(even, both[1]), both[0].pick(odd, both[1]), signed=False).view("i32")
+        # Each word has two lanes' extremes. Pair the first of `below` with that of `above`, then the second.
+        words = [half for lane in range(0, count, 2) for half in (lane, count + lane)]
+        low, high = below.get(), above.get()
+        firsts, seconds = (low.pick([half + which for half in words], high) for which in (0, 1))
+        return fn.maximum(firsts, seconds, signed=False).view("i32")
 
     def load(self, at: Ptr) -> Vec:
         """The bits of a vector of values."""

@@ -107,9 +107,8 @@ class Winograd(Tiling):
         if self.source.shape.size > FAR // 4 and not self.source.ring:
             patch = Shape(self.source.shape.channels, *(side * self.window.stride[0] for side in self.tile))
             part = panel * self.positions + position
-            fetch(
-                self.source, self.source.at(call.source, 1, 0), end, patch, part, self.panels * self.positions
-            )
+            below = self.source.at(call.source, 1, 0)
+            fetch(self.source, below, end, patch, part, self.panels * self.positions)
 
     def multiply_block(self, call: Call, weights: Ptr, stacks: Index) -> None:
         fn, scratch, (down, across), depth = call.fn, call.scratch, self.axes, self.depth
