@@ -81,7 +81,8 @@ def _machine(target: Target) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     family = llvm.Target.from_triple(target.triple)
-    return family.create_target_machine(target.cpu, target.features, opt=2, jit=True)
+    # Higher levels of optimisation take a tenth longer, and make no kernel faster.
+    return family.create_target_machine(target.cpu, target.features, opt=1, jit=True)
 
 
 def _parsed(text: str, machine: Any) -> Any:
