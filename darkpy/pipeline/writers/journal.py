@@ -47,6 +47,7 @@ class Journal:
         self.entries: dict[str, Entry] = {}
         self.seal: int | None = None  # the CRC-32 of the whole results file, once the run has come to its end
         self.file: BinaryIO | None = None
+        self.begun = False  # whether the file on disk is this run's, so that `note` may add to it
 
     @classmethod
     def read(cls, path: Path) -> "Journal":
@@ -73,6 +74,7 @@ class Journal:
             header = _line({"darkpy journal": VERSION, "settings": self.settings, "seal": self.seal})
             lines = (self._state(name, entry.files) for name, entry in self.entries.items())
             store(self.path, header + b"".join(lines))
+        self.begun = True
 
     def note(self, name: str, files: Files | None = None) -> None:
         """Append a source's present state, with any files that it has gained."""

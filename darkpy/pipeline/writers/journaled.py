@@ -119,7 +119,7 @@ class Journaled(Outputs):
                         self._begin()
                     yield
             finally:
-                if self.export and self.results.begun:
+                if self.export and self.journal.begun:
                     self.export.index([key for entry in self.journal.entries.values() for key in entry.files])
             if self.results.begun and self.journal.path and LIVE not in self.journal.settings:
                 self.journal.seal = fingerprint(self.file)[1] if self.file else 0

@@ -104,8 +104,8 @@ class Results:
     def _cut(self, file: FileIO) -> None:
         """Drop whatever follows the last whole record."""
         file.seek(self.end)
+        file.truncate()  # first, since a kill must not leave a tail in the middle of old records
         file.write(self.tail if self.end else b"")
-        file.truncate()
 
 
 def chunks(file: BinaryIO, span: range) -> Iterator[bytes]:
