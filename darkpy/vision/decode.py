@@ -1,6 +1,7 @@
 """Head tensors to candidate boxes. Objectness is looked at first, and the rest only where it passes."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -63,17 +64,18 @@ def _logit(probability: float) -> float:
     return math.log(probability / max(1 - probability, 1e-6)) - 1e-3
 
 
+@lru_cache(maxsize=16)
 def objectness_channels(head: Yolo | Region) -> range:
     """In every kind of head, each anchor's objectness lies just before its classes."""
     each = head.source.channels // len(head.anchors)
     return range(each - head.classes - 1, head.source.channels, each)
 
 
-def objectness_floor(head: Head, threshold: float) -> float:
+@lru_cache(maxsize=64)
+def objectness_floor(head: Head, threshold: float) -> Array:
     """The raw objectness at or below which a box cannot pass `threshold`, so that it need not be decoded."""
-    if isinstance(head, Yolo) and head.new_coords:
-        return threshold
-    return -math.inf if isinstance(head, Region) and head.background else _logit(threshold)
+    floor = threshold if isinstance(head, Yolo) and head.new_coords else _logit(threshold)
+    return np.array(-math.inf if isinstance(head, Region) and head.background else floor, np.float32)
 
 
 def _passing(head: Yolo | Region, tensor: Array, network: Shape, threshold: float) -> tuple[Array, Array]:

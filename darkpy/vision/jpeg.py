@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import io
 import re
-from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -24,26 +23,37 @@ if TYPE_CHECKING:
 HAS_SIMPLEJPEG = bool(find_spec("simplejpeg"))
 METADATA, SCAN, END = b"\xff\xe1", b"\xff\xda", b"\xff\xd9"  # markers; the first is EXIF's and XMP's
 FILLER = 128  # the grey that the decoder paints where an end marker comes too soon
+CACHED = 8 << 20  # bytes of pixels that may well stay in the caches
 READ_AHEAD = 16  # the decoder wants to see up to 8 bytes past the last one that it uses
 
 
 def read_jpeg(data: bytes, channels: int) -> Pixels:
     """A JPEG's upright pixels, as a view of the decoder's own memory where that will do."""
-    if HAS_SIMPLEJPEG and channels == 3:
-        with suppress(ValueError):  # Pillow may still read the file, or else will say what is wrong with it
-            return _read_flawless(data)
-    return _read_with_pillow(data, channels)
+    pixels = _read_flawless(data) if HAS_SIMPLEJPEG and channels == 3 else None
+    return _read_with_pillow(data, channels) if pixels is None else pixels
 
 
-def _read_flawless(data: bytes) -> Pixels:
+def _read_flawless(data: bytes) -> Pixels | None:
+    """None leaves the file to Pillow, which may still read it, or else will say what is wrong with it."""
     import simplejpeg
 
-    height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
-    check_size(width, height)
-    if colours not in ("YCbCr", "Gray"):
-        raise ValueError("the two libraries may convert other colours differently")
-    pixels: Pixels = simplejpeg.decode_jpeg(data, strict=True)
+    try:
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+        check_size(width, height)
+        if colours not in ("YCbCr", "Gray"):  # the two libraries may convert others differently
+            return None
+        pixels: Pixels = simplejpeg.decode_jpeg(data, buffer=_room(3 * width * height), strict=True)
+    except ValueError:
+        return None
     return upright(pixels, orientation_of(_header(data))) if _may_be_turned(data) else pixels
+
+
+def _room(size: int) -> Pixels | None:
+    """Memory for a large picture. If it is aligned, the decoder writes past the caches, which is quicker."""
+    if size <= CACHED:
+        return None
+    memory = np.empty(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :]
 
 
 def _may_be_turned(data: bytes) -> bool:

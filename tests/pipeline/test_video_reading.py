@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -218,7 +219,8 @@ def test_a_stalled_stream_says_so(monkeypatch, share):
 def test_ctrl_c_ends_a_run_that_waits_for_its_source(name, threads):
     write_model(".", DETECTOR), os.mkfifo(name)
     command = [sys.executable, "-m", "darkpy", "detect", "-", "-m", "m.cfg", "--path=im2row"]
-    with subprocess.Popen([*command, f"--threads={threads}"], stdin=subprocess.PIPE) as run:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    with subprocess.Popen([*command, f"--threads={threads}"], stdin=subprocess.PIPE, preexec_fn=heed) as run:
         try:
             run.stdin.write(f"{name}\n".encode()), run.stdin.flush()
             with open(name, "wb"):  # returns once darkpy has opened the other end

@@ -5,13 +5,12 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from timeit import repeat
 from typing import Self
 
 import numpy as np
 
-from darkpy.graph import Array, Arrays, Graph, Head, Shape
+from darkpy.graph import Array, Arrays, Graph, Shape
 from darkpy.paths.blas import blas_threads
 from darkpy.paths.engine import Engine, Precision, Trace
 from darkpy.paths.fused.kernels.base import Layout
@@ -33,11 +32,6 @@ from darkpy.vision.decode import objectness_floor
 from darkpy.vision.resize import Pixels, Placement
 
 MOST_PACKERS = 4  # threads; any more would only wait for Python's lock
-
-
-@lru_cache(maxsize=16)
-def _floors(heads: tuple[Head, ...], threshold: float) -> list[Array]:
-    return [np.array(objectness_floor(head, threshold), np.float32) for head in heads]
 
 
 class Fused(Engine):
@@ -114,7 +108,7 @@ class Fused(Engine):
         scattered = pixels.shape[2] > 1 and pixels.strides[2] != 1
         if scattered or 0 in pixels.strides[:2]:  # any other view is read where it lies
             pixels = pixels.copy()
-        floors = _floors(tuple(self.graph.heads), threshold)
+        floors = [objectness_floor(head, threshold) for head in self.graph.heads]
         return self._run(pixels, sample_table(placement, pixels.strides), floors)
 
     def _run(
