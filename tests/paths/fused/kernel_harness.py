@@ -59,13 +59,14 @@ class Halved:
         tensor.whole[:] = widened(self.tops)
 
 
-def run(kernel, *tensors, packed=None, target=None):
-    """Do the units in a shuffled order, as several threads would between them."""
+def run(kernel, *tensors, packed=None, target=None, in_order=False):
+    """Do the units in order, or else shuffled, as several threads would between them."""
     code, scratch = Code([kernel], target or host()), Guarded(kernel.scratch)
     word = ctypes.c_int64
     function = ctypes.CFUNCTYPE(None, word, word, word, word, word)(code.kernels[kernel])
     addresses = np.array([getattr(each, "address", each or 0) for each in (packed, *tensors)], np.int64)
     units = np.random.default_rng(0).permutation(kernel.units_for(3)).tolist()
+    units = sorted(units) if in_order else units
     for previous, unit in itertools.pairwise([-1, *units]):
         function(addresses.ctypes.data, unit, len(units), previous, scratch.address)
     assert all(each.intact() for each in (scratch, *tensors) if isinstance(each, Guarded))

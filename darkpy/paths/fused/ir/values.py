@@ -274,6 +274,9 @@ class Ptr:
     def load_int(self) -> Int:
         return Int(self.fn, self.fn.value(f"load i64, {self}"))
 
+    def store_int(self, value: Index) -> None:
+        self.fn.do(f"store i64 {value}, {self}")
+
     def load_ptr(self) -> Ptr:
         return Ptr(self.fn, self.fn.value(f"load ptr, {self}"))
 

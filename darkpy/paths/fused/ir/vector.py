@@ -186,4 +186,4 @@ class Counter:
         return self._slot.load_int()
 
     def set(self, value: Index) -> None:
-        self._slot.fn.do(f"store i64 {value}, {self._slot}")
+        self._slot.store_int(value)

@@ -13,6 +13,7 @@ from typing import ClassVar, NamedTuple
 from darkpy import limits
 from darkpy.graph import Array, Arrays, Layer, Shape
 from darkpy.paths.engine import PRECISIONS, Precision
+from darkpy.paths.fused.ir.blocks import BlockedPtr
 from darkpy.paths.fused.ir.halves import HalfPtr
 from darkpy.paths.fused.ir.values import Flag, Index, Int, Ptr, unequal
 from darkpy.paths.fused.ir.vector import Function
@@ -59,17 +60,26 @@ class Layout(NamedTuple):
     channel: int = 1
     ring: int = 0  # if not 0, only this many rows exist at a time, and each new one replaces the oldest
     half: bool = False  # whether each float is stored in 16 bits
+    blocks: int = 0  # if not 0, a row is cut into blocks of `pixel` channels, this many floats apart
 
     @property
     def line(self) -> int:
         """Floats in a cache line."""
         return LINE << self.half
 
+    @property
+    def flat(self) -> "Layout":
+        """The same, but adding to its addresses goes straight through memory, and not from block to block."""
+        return self._replace(blocks=0)
+
     def at(self, origin: Ptr, y: Index, x: Index, channel: Index = 0) -> Ptr:
         if self.ring:
             y = (y + self.ring * limits.WINDOW.most) % self.ring  # the rows of a border are negative
         origin = HalfPtr.at(origin) if self.half else origin
-        return origin + y * self.row + x * self.pixel + channel * self.channel
+        pixel = origin + y * self.row + x * self.pixel
+        if self.blocks:
+            pixel = BlockedPtr(pixel.fn, pixel.base, pixel.offset, block=self.pixel, stride=self.blocks)
+        return pixel + channel * self.channel
 
     @classmethod
     def planar(cls, shape: Shape) -> "Layout":

@@ -30,8 +30,10 @@ class Border(Kernel):
         y = call.unit - top
 
         def clear(x: int, pixels: int) -> None:
-            for v in fn.loop(pixels * self.out.pixel // self.lanes):
-                self.out.at(call.out, y, x, v * self.lanes).store(fn.constant(0, self.lanes))
+            for block in fn.loop(self.out.row // self.out.blocks if self.out.blocks else 1):
+                start = self.out.flat.at(call.out, y, x) + block * self.out.blocks
+                for v in fn.loop(pixels * self.out.pixel // self.lanes):
+                    (start + v * self.lanes).store(fn.constant(0, self.lanes))
 
         clear(-left, left)
         clear(width, right)

@@ -7,24 +7,18 @@ One that starts afresh computes them again.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, islice
 
-from darkpy.paths.fused.ir.values import Index, greatest, known, least
-from darkpy.paths.fused.kernels.base import LINE, Call, Kernel, Layout, Wrapper, round_up
+from darkpy.paths.fused.ir.values import Index, Ptr, greatest, least
+from darkpy.paths.fused.kernels.base import LINE, Call, Kernel, Wrapper, round_up
 from darkpy.paths.fused.kernels.border import Border
-
-
-def ring_rows(stages: tuple[Kernel, ...]) -> list[int]:
-    """The rows that one unit needs of each stage's source, from the second stage on."""
-    rows = [stages[-1].rows_read]
-    for stage in stages[-2:0:-1]:
-        rows.insert(0, known(stage.reads(rows[0] - 1, stage.units)[1] - stage.reads(0, stage.units)[0]))
-    return rows
+from darkpy.paths.fused.kernels.rings import Ring, rings_between
 
 
 @dataclass(frozen=True)
 class Chain(Wrapper):
-    """The last stage runs as usual. Before each of its units, the others compute the rows that it needs."""
+    """The last stage runs as usual. Before a stage does a unit, the one before it makes the rows for that."""
 
     links: tuple[Kernel, ...]
     borders: tuple[Border, ...]  # around the tensors between them
@@ -33,24 +27,27 @@ class Chain(Wrapper):
     def stages(self) -> tuple[Kernel, ...]:
         return self.links
 
-    @property
-    def rings(self) -> list[Layout]:
-        pairs = zip(self.borders, ring_rows(self.stages), strict=True)
-        return [border.out._replace(ring=rows) for border, rows in pairs]
+    @cached_property
+    def rings(self) -> list[Ring]:
+        return rings_between(self.stages, self.borders)
 
     @property
     def _starts(self) -> list[int]:
         """Where each ring starts in the scratch, and then where they all end.
 
-        Before them lies the last stage's own room, and then one that the other stages take turns to use.
+        Before them lie the last stage's own room, one that the other stages take turns to use, and the number
+        of each ring's next row.
         """
-        sizes = (round_up(ring.ring * ring.row >> ring.half, LINE) + LINE for ring in self.rings)
-        shared = max(stage.scratch for stage in self.stages[:-1])
-        return list(accumulate(sizes, initial=self._shared_room + round_up(shared, LINE)))
+        numbers = round_up(2 * len(self.rings), LINE)
+        return list(accumulate((ring.words for ring in self.rings), initial=self._next_rows + numbers))
 
     @property
     def _shared_room(self) -> int:
         return round_up(self.stages[-1].scratch, LINE)
+
+    @property
+    def _next_rows(self) -> int:
+        return self._shared_room + round_up(max(stage.scratch for stage in self.stages[:-1]), LINE)
 
     @property
     def scratch(self) -> int:
@@ -59,38 +56,59 @@ class Chain(Wrapper):
     def units_for(self, threads: int) -> int:
         return self.units if self.by_rows else self.stages[-1].units_for(threads)
 
-    def spans(self, unit: Index, units: Index) -> list[tuple[Index, Index]]:
-        """For each ring, the first row that a unit needs and the row after its last."""
-        spans = [self.stages[-1].reads(unit, units)]
+    def first_rows(self, call: Call) -> list[Index]:
+        """For each ring, the first row that a unit needs."""
+        rows = [self.stages[-1].reads(call.unit, call.units)[0]]
         for stage in self.stages[-2:0:-1]:
-            first, end = greatest(spans[0][0], 0), least(spans[0][1], stage.out.shape.height)
-            spans.insert(0, (stage.reads(first, stage.units)[0], stage.reads(end - 1, stage.units)[1]))
-        return spans
+            rows.insert(0, stage.reads(greatest(rows[0], 0), stage.units)[0])
+        return rows
+
+    def origin(self, call: Call, i: int, y: Index) -> Ptr:
+        """The origin of ring i, at the time when row y is written to it or read."""
+        ring, writer = self.rings[i], self.stages[i]
+        if not ring.in_place:
+            return ring.layout.flat.at(call.scratch + self._starts[i], 0, ring.left)
+        host, oldest = self.rings[i - 1], writer.reads(y, writer.units)[0]
+        return host.layout.flat.at(self.origin(call, i - 1, y), oldest, -host.left)
 
     def calls(self, call: Call) -> Iterator[tuple[Kernel, Call]]:
         """Each stage, changed to read and write the rings, with its own share of the call's addresses."""
-        layouts, origins = [self.source, *self.rings, self.out], [call.source]
-        for start, border in zip(self._starts, self.borders, strict=False):
-            origins.append(border.out.at(call.scratch + start, 0, border.sides[2]))
-        origins.append(call.out)
-        extras = iter(call.extras)
+        layouts, extras = [self.source, *(ring.layout for ring in self.rings), self.out], iter(call.extras)
         for i, stage in enumerate(self.stages):
-            own = call._replace(source=origins[i], out=origins[i + 1], extras=[*islice(extras, stage.extras)])
-            own = own._replace(
-                packed=call.packed + self.packed_starts[i], units=stage.units if stage.by_rows else call.units
+            own = call._replace(
+                units=stage.units if stage.by_rows else call.units,
+                packed=call.packed + self.packed_starts[i],
+                extras=[*islice(extras, stage.extras)],
             )
             yield replace(stage, source=layouts[i], out=layouts[i + 1]), own
 
     def emit(self, call: Call) -> None:
-        fn, (*producers, (last, last_call)) = call.fn, self.calls(call)
-        wanted, left = (self.spans(unit, call.units) for unit in (call.unit, greatest(call.previous, 0)))
+        fn, stages = call.fn, list(self.calls(call))
+        next_rows = [(call.scratch + self._next_rows).entry(i) for i in range(len(self.rings))]
         follows = least(call.previous + 1, 1) * least(greatest(call.unit - call.previous, 0), 1)  # 0 or 1
-        for i, (stage, own) in enumerate(producers):
-            (first, end), border = wanted[i], replace(self.borders[i], out=stage.out)
-            first += follows * greatest(left[i][1] - first, 0)  # skip what the last unit left in the ring
-            for y in (first + row for row in fn.long_loop(end - first)):
+        for cell, first in zip(next_rows, self.first_rows(call), strict=True):
+            cell.store_int(greatest(first, first * (1 - follows) + cell.load_int() * follows))
+
+        def run(i: int, own: Call) -> None:
+            """One unit of stage i."""
+            stage = stages[i][0]
+            if i:
+                first, end = stage.reads(own.unit, own.units)
+                fill(i - 1, end)
+                own = own._replace(source=self.origin(call, i - 1, first))
+            stage.emit(own)
+
+        def fill(i: int, end: Index) -> None:
+            """Make ring i's rows, up to `end`."""
+            (stage, own), first = stages[i], next_rows[i].load_int()
+            border = replace(self.borders[i], out=stage.out)
+            own = own._replace(previous=-1, scratch=call.scratch + self._shared_room)
+            for y in (first + step for step in fn.long_loop(end - first)):
+                next_rows[i].store_int(y + 1)
+                row = own._replace(unit=y, out=self.origin(call, i, y))
                 if any(border.sides):
-                    border.emit(own._replace(unit=y + border.sides[0]))
+                    border.emit(row._replace(unit=y + border.sides[0]))
                 with fn.when(y > -1), fn.when(y < stage.out.shape.height):
-                    stage.emit(own._replace(unit=y, previous=-1, scratch=call.scratch + self._shared_room))
-        last.emit(last_call)
+                    run(i, row)
+
+        run(len(self.rings), stages[-1][1])

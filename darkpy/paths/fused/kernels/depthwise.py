@@ -1,6 +1,7 @@
 """Convolution in which each channel has one filter of its own."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
@@ -22,10 +23,21 @@ class Depthwise(Convolution):
         return math.prod(self.window.size) * self.lanes
 
     def emit(self, call: Call) -> None:
-        for start, count, size in runs(self.out.shape.width, self.pixels):
-            for i in call.fn.long_loop(count):
+        """It goes through its source in the order in which that lies."""
+        if self.source.blocks:
+            for panel in call.fn.long_loop(self.panels):
+                for xs in self.tiles(call.fn.loop):
+                    self.tile(call, xs, panel)
+        else:
+            for xs in self.tiles(call.fn.long_loop):
                 for panel in call.fn.long_loop(self.panels):
-                    self.tile(call, [start + i * size + k for k in range(size)], panel)
+                    self.tile(call, xs, panel)
+
+    def tiles(self, loop: Callable[[int], Iterator[Index]]) -> Iterator[list[Index]]:
+        """The columns of each register tile in a row."""
+        for start, count, size in runs(self.out.shape.width, self.pixels):
+            for i in loop(count):
+                yield [start + i * size + k for k in range(size)]
 
     def tile(self, call: Call, xs: list[Index], panel: Index) -> None:
         fn, y, (height, width), channel = call.fn, call.unit, self.window.size, panel * self.lanes

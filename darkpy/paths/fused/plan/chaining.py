@@ -3,7 +3,7 @@
 from collections import Counter
 
 from darkpy.paths.fused.kernels.base import MOST_EXTRAS
-from darkpy.paths.fused.kernels.chain import Chain, ring_rows
+from darkpy.paths.fused.kernels.chain import Chain
 from darkpy.paths.fused.plan.costs import THREADS
 from darkpy.paths.fused.plan.steps import Step
 from darkpy.paths.fused.plan.storage import View
@@ -47,6 +47,6 @@ def _pays(chain: Chain, target: Target) -> bool:
     if too_long or rings + weights > 0.75 * target.level2:
         return False
     rows = last.source.shape.height
-    again = ring_rows(chain.stages)[-1] - rows / last.units  # rows redone by a thread that starts midway
+    again = last.rows_read - rows / last.units  # rows redone by a thread that starts midway
     repeated = sum(stage.cycles for stage in producers) * again / rows * (THREADS - 1)
     return repeated <= HANDOVER * THREADS + last.source.shape.size * TRIP
