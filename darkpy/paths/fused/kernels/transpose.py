@@ -39,4 +39,4 @@ class Transpose(Kernel):
                 for i, vector in enumerate(interleave([(source + i * read).load(side) for i in range(side)])):
                     (out + i * write).store(vector)
                     if self.out.channel > 1:  # the processor cannot follow so many planes by itself
-                        (out + i * write + width + (side - 1)).prefetch()
+                        (out + i * write + width + (side - 1)).prefetch(write=True)

@@ -75,7 +75,9 @@ class Arithmetic:
         self, sums: list[list[Sum]], rows: list[Ptr], matrix: Ptr, depth: Index, ahead: Ahead | None
     ) -> None:
         """Add the product to sums[row][vector]."""
-        for k in matrix.fn.loop(depth, unroll=isinstance(depth, int) and depth <= UNROLLED):
+        # Unrolled, an integer tile runs out of registers.
+        unroll = self.element == "float" and isinstance(depth, int) and depth <= UNROLLED
+        for k in matrix.fn.loop(depth, unroll=unroll):
             if ahead:
                 ahead.after(k).prefetch(1)
             self.add_plainly(sums, rows, matrix, k)
