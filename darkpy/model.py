@@ -20,6 +20,7 @@ from darkpy.vision.nms import corners, suppress
 from darkpy.vision.probabilities import absolute
 from darkpy.vision.resize import Pixels, Placement, Size
 from darkpy.vision.results import Classes, Detections
+from darkpy.vision.yuv import Yuv, whole
 
 Wanted = int | str | Iterable[int | str]  # classes, by number or by name
 
@@ -94,7 +95,7 @@ class Model:
 
     def detect(
         self,
-        image: Picture,
+        image: Picture | Yuv,
         threshold: float = 0.25,
         nms: float = 0.45,
         *,
@@ -115,7 +116,7 @@ class Model:
         threshold, nms = fraction("threshold", threshold), fraction("nms", nms)
         wanted = None if classes is None else self.class_ids(classes)
 
-        def find(view: Pixels) -> tiles.Found:
+        def find(view: Pixels | Yuv) -> tiles.Found:
             tensors, placement = self._run(view, letterbox, threshold)
             boxes, scores, ids = candidates(self.graph, tensors, threshold)
             if wanted is not None:
@@ -126,20 +127,21 @@ class Model:
             kept = suppress(xyxy, scores, rivals, nms, self.graph.heads[-1].nms_exponent)
             return xyxy.take(kept, axis=0), scores.take(kept), ids.take(kept)
 
-        pixels = read_pixels(image, self.graph.input.channels, bgr, view=True)
+        pixels = self._read(image, bgr)
         size = pixels.shape[1], pixels.shape[0]
-        xyxy, scores, ids = tiles.search(pixels, self.size, find, agnostic_nms) if tile else find(pixels)
+        xyxy, scores, ids = (
+            tiles.search(whole(pixels), self.size, find, agnostic_nms) if tile else find(pixels)
+        )
         xyxy = (xyxy.clip(0, 1) if clip else xyxy) * np.array(size * 2, np.float32)
         return Detections(ids, scores, self.labels(ids), xyxy, size)
 
     def classify(
-        self, image: Picture, top: int = 5, *, letterbox: bool = False, bgr: bool = False
+        self, image: Picture | Yuv, top: int = 5, *, letterbox: bool = False, bgr: bool = False
     ) -> Classes:
         """The `top` likeliest classes of the middle of a picture or, with `letterbox`, of all of it."""
         self.graph.require("classifier", instead="detect")
         top = count("top", top)
-        pixels = read_pixels(image, self.graph.input.channels, bgr, view=True)
-        tensors, _ = self._run(pixels, letterbox)
+        tensors, _ = self._run(self._read(image, bgr), letterbox)
         scores = tensors[0].ravel()
         refuse_overflow(scores)
         ids = np.arange(len(scores))
@@ -167,9 +169,15 @@ class Model:
             ids += named or [int(wanted)]
         return ids
 
+    def _read(self, image: Picture | Yuv, bgr: bool) -> Pixels | Yuv:
+        channels = self.graph.input.channels
+        if isinstance(image, Yuv):
+            return image if channels == 3 else read_pixels(image.convert(), channels, view=True)
+        return read_pixels(image, channels, bgr, view=True)
+
     def _run(
-        self, pixels: Pixels, letterbox: bool | None, threshold: float = 0.0
+        self, pixels: Pixels | Yuv, letterbox: bool | None, threshold: float = 0.0
     ) -> tuple[list[Array], Placement]:
-        placement = resize.place(pixels, self.graph, letterbox)
+        placement = resize.place((pixels.shape[1], pixels.shape[0]), self.graph, letterbox)
         with explained("running the model"):
             return self.engine.forward_image(pixels, placement, threshold), placement

@@ -103,7 +103,7 @@ def network_input(graph: Graph, image: Picture | None) -> Array:
     if image is None:
         return agreement.seeded_input(graph)
     pixels = read_pixels(image, graph.input.channels)
-    return resize.to_tensor(pixels, resize.place(pixels, graph))
+    return resize.to_tensor(pixels, resize.place((pixels.shape[1], pixels.shape[0]), graph))
 
 
 def compare_paths(

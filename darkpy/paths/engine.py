@@ -9,6 +9,7 @@ from typing import Literal, Self, get_args
 
 from darkpy.graph import Array, Arrays, Graph, Layer
 from darkpy.vision.resize import Pixels, Placement, to_tensor
+from darkpy.vision.yuv import Yuv, whole
 
 # How coarsely a convolution may multiply, finest first.
 Precision = Literal["float32", "int16", "int8"]
@@ -52,9 +53,11 @@ class Engine(ABC):
     def forward(self, x: Array, trace: Trace | None = None) -> list[Array]:
         """A new (C, H, W) array for each of the graph's outputs, from a contiguous (C, H, W) input."""
 
-    def forward_image(self, pixels: Pixels, placement: Placement, threshold: float = 0.0) -> list[Array]:
+    def forward_image(
+        self, pixels: Pixels | Yuv, placement: Placement, threshold: float = 0.0
+    ) -> list[Array]:
         """The outputs for a picture. Values that decoding at `threshold` will not read may be anything."""
-        return self.forward(to_tensor(pixels, placement))
+        return self.forward(to_tensor(whole(pixels), placement))
 
     def peak_gflops(self) -> float | None:
         """The measured rate of bare multiply-adds on this path's threads, if it can measure one."""

@@ -71,7 +71,7 @@ def _portable(frame: Frame, channels: int) -> Frame:
     """An image travels as its file's bytes. A video's frame or a TIFF's page travels as pixels."""
     with explained(frame.name):
         picture = Path(frame.name).read_bytes() if frame.number is None else frame.read(channels)
-    return frame._replace(read=partial(read_named, frame.name, picture))
+    return frame._replace(read=partial(read_named, frame.name, picture), yuv=None)
 
 
 def _work(parcel: tuple[Any], frame: Frame) -> Outcome[Any] | DarkpyError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from darkpy.vision.resize import Pixels
+from darkpy.vision.yuv import Yuv
 
 if TYPE_CHECKING:
     from fractions import Fraction
@@ -31,6 +32,7 @@ class Frame(NamedTuple):
     timing: Timing | None = None
     live: bool = False  # whether it comes from a camera
     dropped: int = 0  # a camera's frames since the last one, which nobody was ready for
+    yuv: Yuv | None = None  # the same picture before it is converted, if a network can sample that
 
     @property
     def camera(self) -> str | None:

@@ -19,6 +19,7 @@ from darkpy.system import usable_cpus
 from darkpy.vision.image import read_pixels
 from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
+from darkpy.vision.yuv import Yuv
 
 Answer = TypeVar("Answer")  # detections, or classes
 Result = TypeVar("Result")
@@ -34,7 +35,7 @@ class Job(Generic[Answer]):
 
     def __init__(
         self,
-        predict: Callable[[Pixels], Answer],
+        predict: Callable[[Pixels | Yuv], Answer],
         renders: Sequence[Callable[[Frame, Pixels, Answer], Any]] = (),
         channels: int = 3,
         conceal: Callable[[Pixels, Answer], Pixels] | None = None,
@@ -43,6 +44,9 @@ class Job(Generic[Answer]):
         self.channels = 4 if channels == 4 else 3  # a model makes its own grey of RGB
 
     def __call__(self, frame: Frame) -> Outcome[Answer]:
+        if frame.yuv and not self.renders:
+            with prefixed(frame.name):
+                return self.predict(frame.yuv), []
         pixels = frame.read(self.channels, view=not self.renders)
         with prefixed(frame.name):
             found = self.predict(pixels)

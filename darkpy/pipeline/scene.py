@@ -10,6 +10,7 @@ from darkpy.graph import Array
 from darkpy.vision.regions import in_pixels
 from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
+from darkpy.vision.yuv import Yuv
 
 
 class Scene(NamedTuple):
@@ -18,7 +19,7 @@ class Scene(NamedTuple):
     blur: bool = False
     labels: bool = True
 
-    def search(self, detect: Callable[[Pixels], Detections], pixels: Pixels) -> Detections:
+    def search(self, detect: Callable[[Pixels | Yuv], Detections], pixels: Pixels | Yuv) -> Detections:
         """The objects that lie in any of the zones."""
         found = detect(pixels)
         return found[np.any([found.inside(zone) for zone in self.zones], axis=0)] if self.zones else found

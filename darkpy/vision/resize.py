@@ -68,10 +68,9 @@ def method_for(graph: Graph, letterbox: bool | None = None) -> str:
     return "letterbox" if (graph.letterbox if letterbox is None else letterbox) else "stretch"
 
 
-def place(pixels: Pixels, graph: Graph, letterbox: bool | None = None) -> Placement:
-    """Where a picture goes on a network's input."""
-    picture, canvas = (pixels.shape[1], pixels.shape[0]), (graph.input.width, graph.input.height)
-    return METHODS[method_for(graph, letterbox)](picture, canvas)
+def place(picture: Size, graph: Graph, letterbox: bool | None = None) -> Placement:
+    """Where a picture of some size goes on a network's input."""
+    return METHODS[method_for(graph, letterbox)](picture, (graph.input.width, graph.input.height))
 
 
 def _proportional(picture: Size, canvas: Size) -> tuple[Size, Size]:

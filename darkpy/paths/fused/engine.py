@@ -15,7 +15,7 @@ from darkpy.paths.blas import blas_threads
 from darkpy.paths.engine import Engine, Precision, Trace
 from darkpy.paths.fused.kernels.base import Layout
 from darkpy.paths.fused.kernels.peak import Peak
-from darkpy.paths.fused.kernels.read_input import PIXEL, sample_table
+from darkpy.paths.fused.kernels.read_input import PIXEL, arguments_for
 from darkpy.paths.fused.plan import plan
 from darkpy.paths.fused.plan.fusion import Pad, origin
 from darkpy.paths.fused.plan.outliers import layers_with_outliers
@@ -30,6 +30,7 @@ from darkpy.paths.layers import pad_input, run_layer
 from darkpy.system import usable_cpus
 from darkpy.vision.decode import objectness_floor
 from darkpy.vision.resize import Pixels, Placement
+from darkpy.vision.yuv import Yuv
 
 MOST_PACKERS = 4  # threads; any more would only wait for Python's lock
 
@@ -100,23 +101,22 @@ class Fused(Engine):
                 self._idle.append(workspace)
 
     def forward(self, x: Array, trace: Trace | None = None) -> list[Array]:
-        return self._run(x, None, [None] * len(self.graph.heads), trace)
+        return self._run([x, None, None], [None] * len(self.graph.heads), trace)
 
-    def forward_image(self, pixels: Pixels, placement: Placement, threshold: float = 0.0) -> list[Array]:
+    def forward_image(
+        self, pixels: Pixels | Yuv, placement: Placement, threshold: float = 0.0
+    ) -> list[Array]:
         if pixels.shape[2] > PIXEL or min(placement.picture) < 2:
             return super().forward_image(pixels, placement)
-        scattered = pixels.shape[2] > 1 and pixels.strides[2] != 1
-        if scattered or 0 in pixels.strides[:2]:  # any other view is read where it lies
-            pixels = pixels.copy()
         floors = [objectness_floor(head, threshold) for head in self.graph.heads]
-        return self._run(pixels, sample_table(placement, pixels.strides), floors)
+        return self._run(arguments_for(pixels, placement), floors)
 
     def _run(
-        self, source: np.ndarray, samples: Bound, floors: Sequence[Bound], trace: Trace | None = None
+        self, inputs: Sequence[Bound], floors: Sequence[Bound], trace: Trace | None = None
     ) -> list[Array]:
         outputs = [np.empty(layer.shape, np.float32) for layer in self.graph.outputs]
         with self._workspace() as workspace:
-            workspace.bind([source, samples, *outputs, *floors])
+            workspace.bind([*inputs, *outputs, *floors])
             if trace:
                 self._run_traced(workspace, trace)
                 return outputs

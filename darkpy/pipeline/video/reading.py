@@ -22,6 +22,7 @@ from darkpy.pipeline.video.feed import Arrival, Feed, packets_of
 from darkpy.pipeline.video.link import Link
 from darkpy.pipeline.video.opening import Container, open_video
 from darkpy.pipeline.video.pixels import Orientation, ffmpeg_explained, shown
+from darkpy.pipeline.video.planes import planes_of
 
 USUAL_RATE = Fraction(25)  # frames a second, assumed for a video that states no rate
 FASTEST_CAMERA = 120  # frames a second
@@ -123,7 +124,8 @@ class Video:
             read = partial(shown, picture, orientation, self.name)
             if not given:
                 read()  # colours that cannot be converted are then one error, and not one for each frame
-            yield Frame(self.name, read, number, timing, bool(camera), dropped)
+            yuv = planes_of(picture, orientation, self.name)
+            yield Frame(self.name, read, number, timing, bool(camera), dropped, yuv)
             given, dropped = True, 0
 
     def check(self) -> None:

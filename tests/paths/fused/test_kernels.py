@@ -17,11 +17,12 @@ from darkpy.paths.fused.kernels.depthwise import Depthwise
 from darkpy.paths.fused.kernels.direct import Direct
 from darkpy.paths.fused.kernels.elementwise import Combine
 from darkpy.paths.fused.kernels.pooling import Pooling
-from darkpy.paths.fused.kernels.read_input import ReadInput, sample_table
+from darkpy.paths.fused.kernels.read_input import ReadInput, arguments_for, sample_table
 from darkpy.paths.fused.kernels.transpose import Transpose
 from darkpy.paths.fused.kernels.winograd.kernel import Winograd
 from darkpy.paths.fused.kernels.winograd.lean import LeanWinograd
 from darkpy.vision import resize
+from darkpy.vision.yuv import Yuv, to_rgb
 
 pytestmark = pytest.mark.parametrize("lanes", [4, 8, 16])
 
@@ -120,7 +121,7 @@ def test_the_input_from_planes_and_from_pixels(lanes, shape):
     planes, out = Guarded(math.prod(shape)), Tensor(shape, 4, SAME)
     planes.inside[:] = noise(math.prod(shape))
     kernel = ReadInput(Layout.planar(Shape(*shape)), out.layout, lanes)
-    run(kernel, planes, out, None)
+    run(kernel, planes, out, None, None)
     np.testing.assert_array_equal(out.values.ravel(), planes.inside)
 
     ways = resize.stretch, resize.letterbox, resize.centre_crop
@@ -128,5 +129,21 @@ def test_the_input_from_planes_and_from_pixels(lanes, shape):
         pixels = np.random.default_rng(0).integers(0, 256, (*size[::-1], shape[0]), np.uint8)
         placement = place(size, shape[:0:-1])
         table = sample_table(placement, pixels.strides)
-        run(kernel, pixels.ctypes.data, out, table.ctypes.data)
+        run(kernel, pixels.ctypes.data, out, table.ctypes.data, None)
+        np.testing.assert_allclose(out.values, resize.to_tensor(pixels, placement), atol=1e-6)
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_the_input_from_a_videos_planes(lanes, turns):
+    out = Tensor((3, 5, 17), 4, SAME)
+    kernel = ReadInput(Layout.planar(Shape(3, 5, 17)), out.layout, lanes)
+    colours = np.float32([[1.25, 1.25, 1.25, 16], [0, -0.375, 2.125, 128], [1.625, -0.875, 0, 128]])
+    ways, random = (resize.stretch, resize.letterbox, resize.centre_crop), np.random.default_rng(0)
+    for place, half in itertools.product(ways, np.array([(1, 1), (20, 3), (2, 25)])):
+        y, u, v = (np.rot90(random.integers(0, 256, half * n, np.uint8), turns) for n in (2, 1, 1))
+        samples = np.stack([y, *(plane.repeat(2, 0).repeat(2, 1) for plane in (u, v))]) - colours[:, 3:, None]
+        pixels = to_rgb(np, samples[..., None], colours[:, :3]).astype(np.uint8)
+        placement = place(y.shape[::-1], (17, 5))
+        source, *extras = arguments_for(Yuv([y, u, v], colours, None), placement)
+        run(kernel, source.ctypes.data, out, *(each.ctypes.data for each in extras))
         np.testing.assert_allclose(out.values, resize.to_tensor(pixels, placement), atol=1e-6)

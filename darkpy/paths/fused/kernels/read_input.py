@@ -1,5 +1,6 @@
-"""The network's input, from the caller's planes or straight from 8-bit pixels."""
+"""The network's input, from the caller's planes or straight from 8-bit pixels or a video's planes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -9,10 +10,26 @@ from numpy.typing import NDArray
 from darkpy.paths.fused.ir.values import Index, Ptr, Vec, equal, least, unequal
 from darkpy.paths.fused.kernels.base import Call, Kernel, ceil_div, power_below
 from darkpy.paths.fused.kernels.transpose import interleave
-from darkpy.vision.resize import MARGIN, Placement, blend
+from darkpy.vision.resize import MARGIN, Pixels, Placement, blend
+from darkpy.vision.yuv import Yuv, to_rgb
 
 SAMPLE = np.dtype([("offset", np.int64), ("mix", np.float32)], align=True)  # two words
 PIXEL = 4  # floats in a pixel of the output, so this kernel takes at most four channels
+
+# Takes the offsets of a row, of the next row to be sampled, and of a column. Gives the pixel there with the
+# one beside it, and the two below them. It prefetches that next row, which the processor cannot guess.
+Neighbours = Callable[[Index, Index, Index], list[Vec]]
+
+
+def arguments_for(picture: Pixels | Yuv, placement: Placement) -> list[np.ndarray | None]:
+    """The kernel's source and its extras, for a picture that must outlive the pass."""
+    if isinstance(picture, Yuv):
+        places = np.array([(plane.ctypes.data, *plane.strides) for plane in picture.planes], np.int64)
+        return [places, sample_table(placement, (1, 1)), picture.colours]
+    scattered = picture.shape[2] > 1 and picture.strides[2] != 1
+    if scattered or 0 in picture.strides[:2]:  # any other view is read where it lies
+        picture = picture.copy()
+    return [picture, sample_table(placement, picture.strides), None]
 
 
 @lru_cache(maxsize=64)
@@ -36,9 +53,10 @@ def sample_table(placement: Placement, strides: tuple[int, ...]) -> NDArray[np.i
 
 @dataclass(frozen=True)
 class ReadInput(Kernel):
-    """Its extra is the address of a sample table, and its source is then a picture of at least 2x2 pixels.
+    """Its extras are a sample table and a `Yuv`'s colours. Either may be null, which says what its source is.
 
-    If that address is null, the source is (C, H, W) floats of the network's own size.
+    With neither, that is (C, H, W) floats of the network's own size. With a table, it is a picture of at
+    least 2x2 pixels. With both, it holds the address and the two strides of each of a `Yuv`'s planes.
     """
 
     family = "input"
@@ -46,19 +64,23 @@ class ReadInput(Kernel):
 
     @property
     def extras(self) -> int:
-        return 1
+        return 2
 
     @property
     def cycles(self) -> int:
         return self.out.shape.size
 
     def emit(self, call: Call) -> None:
-        with call.fn.when(equal(call.extras[0].address(), 0)):
-            self.from_planes(call)
-        with call.fn.when(unequal(call.extras[0].address(), 0)):
-            self.from_pixels(call, call.extras[0])
+        fn, (table, colours) = call.fn, call.extras
+        with fn.when(equal(table.address(), 0)):
+            self.from_floats(call)
+        with fn.when(unequal(table.address(), 0)), fn.when(equal(colours.address(), 0)):
+            self.from_pixels(call, table)
+        if self.out.shape.channels == 3:
+            with fn.when(unequal(colours.address(), 0)):
+                self.from_yuv(call, table, colours)
 
-    def from_planes(self, call: Call) -> None:
+    def from_floats(self, call: Call) -> None:
         y, (channels, _, width) = call.unit, self.out.shape
         lanes = power_below(min(self.most_lanes, width))
         for block in call.fn.loop(ceil_div(width, lanes)):
@@ -68,13 +90,8 @@ class ReadInput(Kernel):
                 self.out.at(call.out, y, x, i * lanes).store(vector)
 
     def from_pixels(self, call: Call, table: Ptr) -> None:
-        """Resize and scale to [0, 1] in one pass, at the samples that `vision.resize` chose."""
-        fn, y, (channels, height, width) = call.fn, call.unit, self.out.shape
-        across, left, columns, below, top, rows = (table.entry(i).load_int() for i in range(6))
-        out = self.out.at(call.out, y, 0)
-
-        def sample(index: Index) -> tuple[Index, Ptr]:
-            return table.entry(6 + 2 * index).load_int(), table.entry(7 + 2 * index)
+        channels, across, below = self.out.shape.channels, *(table.entry(i).load_int() for i in (0, 3))
+        spare = int(channels == 3)
 
         def pair(at: Index) -> Vec:
             """Two neighbouring pixels. Three bytes are loaded as four, with one from between the two."""
@@ -82,19 +99,63 @@ class ReadInput(Kernel):
             first, second = (p.load_bytes(channels + spare) for p in (one, one.plus_bytes(across - spare)))
             return first.pick(list(range(2 * first.lanes)), second).to_float()
 
-        spare = int(channels == 3)
+        def neighbours(row: Index, following: Index, column: Index) -> list[Vec]:
+            for start in following, following + below:
+                call.source.plus_bytes(start + column).prefetch()
+            return [pair(row + column), pair(row + column + below)]
+
+        self.resize(call, table, neighbours, second=channels + 2 * spare)
+
+    def from_yuv(self, call: Call, table: Ptr, colours: Ptr) -> None:
+        """The four neighbours are converted at once, in a vector that has four lanes for each."""
+        planes = [call.source.entry(3 * i) for i in range(3)]
+        places = [
+            (plane.load_ptr(), plane.entry(1).load_int(), plane.entry(2).load_int()) for plane in planes
+        ]
+        constants = [(colours + 4 * i).load(4) for i in range(3)]
+        factors, levels = ([each.pick(lanes * 4) for each in constants] for lanes in ([0, 1, 2, 0], [3] * 4))
+
+        def address(plane: int, y: Index, x: Index) -> Ptr:
+            (start, down, across), shrunk = places[plane], 2 if plane else 1
+            return start.plus_bytes(y // shrunk * down).plus_bytes(x // shrunk * across)
+
+        def neighbours(row: Index, following: Index, column: Index) -> list[Vec]:
+            samples = []
+            for plane, level in enumerate(levels):
+                for y in [following + 1] if plane else [following, following + 1]:
+                    address(plane, y, column).prefetch()
+                a, b, c, d = (address(plane, row + i // 2, column + i % 2).load_bytes(1) for i in range(4))
+                spread = a.pick([0, 1], b).pick([i // 4 for i in range(16)], c.pick([0, 1], d))
+                samples.append(spread.to_float() - level)
+            rgb = to_rgb(call.fn, samples, factors)
+            return [rgb.pick(list(range(start, start + 8))) for start in (0, 8)]
+
+        self.resize(call, table, neighbours, second=4)
+
+    def resize(self, call: Call, table: Ptr, neighbours: Neighbours, second: int) -> None:
+        """Resize and scale to [0, 1] in one pass, at the samples that `vision.resize` chose.
+
+        `second` is the lane at which the second of two neighbouring pixels starts.
+        """
+        fn, y, (channels, height, width) = call.fn, call.unit, self.out.shape
+        left, columns, top, rows = (table.entry(i).load_int() for i in (1, 2, 4, 5))
+        out = self.out.at(call.out, y, 0)
+
+        def sample(index: Index) -> tuple[Index, Ptr]:
+            return table.entry(6 + 2 * index).load_int(), table.entry(7 + 2 * index)
+
         with fn.when(unequal(columns + rows, width + height)):
             for x in fn.loop(width):
                 (out + x * PIXEL).store(fn.constant(MARGIN, PIXEL))
         with fn.when(y > top - 1), fn.when(y < top + rows):
             row, mix = sample(columns + y - top)
             following, _ = sample(columns + least(y - top + 1, rows - 1))
-            down = mix.broadcast(2 * (channels + spare))
+            down = mix.load(1)
             for x in fn.loop(columns):
                 column, mix = sample(x)
-                for start in following, following + below:  # the processor cannot guess which rows come next
-                    call.source.plus_bytes(start + column).prefetch()
-                both = blend(pair(row + column), pair(row + column + below), down)
-                starts = 0, channels + 2 * spare
-                first, second = (both.pick([start + c % channels for c in range(PIXEL)]) for start in starts)
-                (out + (left + x) * PIXEL).store(blend(first, second, mix.broadcast(PIXEL)) * (1 / 255))
+                above, below = neighbours(row, following, column)
+                both = blend(above, below, down.pick([0] * above.lanes))
+                one, other = (
+                    both.pick([start + c % channels for c in range(PIXEL)]) for start in (0, second)
+                )
+                (out + (left + x) * PIXEL).store(blend(one, other, mix.broadcast(PIXEL)) * (1 / 255))

@@ -15,9 +15,9 @@ from darkpy.paths.fused.plan.choice import Task, Terms, choose
 from darkpy.paths.fused.plan.fusion import Operation, is_plain_sum, is_view
 from darkpy.paths.fused.plan.storage import View
 
-# In place of a view, a number stands for one of the arrays that the caller brings: the input, the table
-# that says how to resize it, each output, and then each head's objectness floor (see `Gated`).
-INPUT, SAMPLES, FIRST_OUTPUT = range(3)
+# In place of a view, a number stands for one of the arrays that the caller brings: the input, how to resize
+# it and convert its colours (see `ReadInput`), each output, then each head's objectness floor (see `Gated`).
+INPUT, SAMPLES, COLOURS, FIRST_OUTPUT = range(4)
 
 
 class Step(NamedTuple):
@@ -49,7 +49,7 @@ def steps_for(operation: Operation, views: dict[Layer, View], terms: Terms) -> I
     if isinstance(layer, Input):
         planes = Layout.planar(layer.shape)
         if out.channels <= PIXEL:
-            yield Step((layer,), ReadInput(planes, out.layout, target.lanes), (INPUT, out, SAMPLES))
+            yield Step((layer,), ReadInput(planes, out.layout, target.lanes), (INPUT, out, SAMPLES, COLOURS))
         else:
             yield Step((layer,), Transpose(planes, out.layout, target.lanes), (INPUT, out))
     elif isinstance(layer, Conv):
