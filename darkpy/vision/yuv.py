@@ -2,18 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from darkpy.graph import Array
+import numpy as np
+from numpy.typing import NDArray
+
 from darkpy.vision.resize import Pixels
+
+LEVELS = 257  # one more than a byte has, since the fused path reads a little past the one that it wants
+# (3, LEVELS, 4): what each level of each plane adds to red, to green, to blue, and to nothing.
+Colours = NDArray[np.int16]
 
 
 @dataclass(frozen=True, eq=False)
 class Yuv:
-    """Upright planes: (H, W) of brightness, and two (H / 2, W / 2) of colour."""
+    """An (H, W) plane of brightness, and two (H / 2, W / 2) of colour. Each row is contiguous."""
 
     planes: Sequence[Pixels]
-    colours: Array  # (3, 4): for each plane, its factors for red, green and blue, and then its zero level
+    colours: Colours
     convert: Callable[[], Pixels]  # all the pixels, with the values that `to_rgb` gives
 
     @property
@@ -26,7 +31,8 @@ def whole(picture: Pixels | Yuv) -> Pixels:
     return picture.convert() if isinstance(picture, Yuv) else picture
 
 
-def to_rgb(xp: Any, samples: Sequence[Any], factors: Sequence[Any]) -> Any:
-    """Each plane's samples, less its zero level, to RGB. `xp` is NumPy, or a function of the fused path."""
-    y, u, v = (xp.floor(sample * factor) for sample, factor in zip(samples, factors, strict=True))
-    return xp.minimum(xp.maximum(y + u + v, 0), 255)
+def to_rgb(planes: Sequence[Pixels], colours: Colours) -> Pixels:
+    """What the planes stand for. The fused path's input does the same for the pixels that it samples."""
+    y, u, v = (table.take(plane, axis=0) for table, plane in zip(colours, planes, strict=True))
+    pixels: NDArray[np.int16] = y + (u + v).repeat(2, axis=0).repeat(2, axis=1)
+    return pixels[..., :3].clip(0, 255).astype(np.uint8)

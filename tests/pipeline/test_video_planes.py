@@ -57,13 +57,6 @@ def test_every_standard_of_colour(model, tmp_path, colorspace, color_range):
     assert_same(found, model.detect(frame.read(), 0.01))
 
 
-@pytest.mark.parametrize("mirrored", [False, True])
-@pytest.mark.parametrize("turns", range(4))
-def test_every_orientation(model, turns, mirrored):
-    yuv = planes.planes_of(picture(), Orientation(turns, mirrored), "v")
-    assert_same(model.detect(yuv, 0.01), model.detect(yuv.convert().copy(), 0.01))
-
-
 @pytest.mark.parametrize(
     ("cfg", "path", "options"),
     [
@@ -102,3 +95,8 @@ def test_other_pictures_are_left_to_ffmpeg(kind):
 def test_an_interlaced_video_is_left_to_ffmpeg(tmp_path):
     (frame,) = darkpy.frames(record(tmp_path / "v.mp4", options={"x264-params": "interlaced=1"}))
     assert frame.yuv is None
+
+
+@pytest.mark.parametrize("orientation", [Orientation(1), Orientation(2), Orientation(0, True)])
+def test_a_turned_picture_is_left_to_ffmpeg(orientation):
+    assert planes.planes_of(picture(), orientation, "v") is None

@@ -49,11 +49,6 @@ class Orientation(NamedTuple):
         mirrored = a * d < b * c
         return cls(round(math.atan2(-b, -a if mirrored else a) / (math.pi / 2)) % 4, mirrored)
 
-    def upright(self, stored: Pixels) -> Pixels:
-        """A view of (H, W, ...) samples as they are shown."""
-        turned = np.rot90(stored, self.turns) if self.turns else stored
-        return turned[:, ::-1] if self.mirrored else turned
-
 
 def shown(
     picture: av.VideoFrame, orientation: Orientation, name: str, channels: int = 3, view: bool = False
@@ -61,7 +56,8 @@ def shown(
     """The upright (H, W, channels) pixels of a picture, in ordinary colours."""
     with ffmpeg_explained(f"{name}: the video's colours cannot be converted"):
         pixels = _converted(picture)
-    return read_pixels(orientation.upright(pixels), channels, view=view)
+    turned = np.rot90(pixels, orientation.turns) if orientation.turns else pixels
+    return read_pixels(turned[:, ::-1] if orientation.mirrored else turned, channels, view=view)
 
 
 @contextmanager

@@ -13,10 +13,9 @@ import av
 import numpy as np
 
 from darkpy.errors import DarkpyError
-from darkpy.graph import Array
 from darkpy.pipeline.video.pixels import HDR, Orientation, shown
 from darkpy.vision.resize import Pixels
-from darkpy.vision.yuv import Yuv, to_rgb
+from darkpy.vision.yuv import LEVELS, Colours, Yuv, to_rgb
 
 FORMATS = ("yuv420p", "yuvj420p")
 LARGE = 1280 * 720  # pixels; a smaller picture is sooner converted whole
@@ -32,12 +31,12 @@ def planes_of(picture: av.VideoFrame, orientation: Orientation, name: str) -> Yu
     width, height, form = picture.width, picture.height, picture.format.name
     if form not in FORMATS or width * height < LARGE or width % 2 or height % 2:
         return None
-    if picture.interlaced_frame or picture.color_trc in HDR or picture.planes[0].line_size < 0:
+    upright = orientation == Orientation() and picture.planes[0].line_size > 0
+    if not upright or picture.interlaced_frame or picture.color_trc in HDR:
         return None
     if (colours := _colours(form, width, *(getattr(picture, tag) for tag in TAGS))) is None:
         return None
-    planes = [orientation.upright(plane) for plane in _planes(picture)]
-    return Yuv(planes, colours, lambda: shown(picture, orientation, name, view=True))
+    return Yuv(_planes(picture), colours, lambda: shown(picture, orientation, name, view=True))
 
 
 def _planes(picture: av.VideoFrame) -> list[Pixels]:
@@ -48,29 +47,25 @@ def _planes(picture: av.VideoFrame) -> list[Pixels]:
 
 
 @lru_cache(maxsize=64)
-def _colours(form: str, width: int, *tags: int) -> Array | None:
+def _colours(form: str, width: int, *tags: int) -> Colours | None:
     """The `colours` with which `to_rgb` gives FFmpeg's pixels for such pictures, if any do."""
     pattern = av.VideoFrame(width, 2 * (PATTERN // width // 2 + 1), form)
     for tag, value in zip(TAGS, tags, strict=True):
         setattr(pattern, tag, value)
     for seed, plane in enumerate(pattern.planes):
         plane.update(random.Random(seed).randbytes(plane.buffer_size))
-    y, *halved = _planes(pattern)
-    samples = np.array([y, *(plane.repeat(2, 0).repeat(2, 1) for plane in halved)])  # plane, row, column
     try:
-        expected = shown(pattern, Orientation(), "a pattern").transpose(2, 0, 1)
+        expected = shown(pattern, Orientation(), "a pattern")
     except DarkpyError:  # whoever reads the frame will be told
         return None
-    for colours in _standard_colours():
-        levels, factors = colours[:, 3, None, None], colours[:, :3, None, None]
-        if np.array_equal(to_rgb(np, list(samples - levels), list(factors)), expected):
-            return colours
-    return None
+    planes = _planes(pattern)
+    return next((each for each in _standards() if np.array_equal(to_rgb(planes, each), expected)), None)
 
 
-def _standard_colours() -> Iterator[Array]:
+def _standards() -> Iterator[Colours]:
     for (black, bright, coloured), (red, blue) in product(RANGES, SHARES):
         u, v, green = 2 * (1 - blue), 2 * (1 - red), 1 - red - blue
-        factors = np.array([[1, 1, 1], [0, -u * blue / green, u], [v, -v * red / green, 0]])
-        factors *= 255 / np.array([[bright], [coloured], [coloured]])
-        yield np.column_stack([np.round(factors * STEPS) / STEPS, [black, 128, 128]]).astype(np.float32)
+        factors = np.array([[1, 1, 1, 0], [0, -u * blue / green, u, 0], [v, -v * red / green, 0, 0]])
+        factors = np.round(factors * 255 / [[bright], [coloured], [coloured]] * STEPS) / STEPS
+        levels = np.arange(LEVELS) - [[black], [128], [128]]
+        yield np.floor(levels[..., None] * factors[:, None]).astype(np.int16)

@@ -22,7 +22,7 @@ from darkpy.paths.fused.kernels.transpose import Transpose
 from darkpy.paths.fused.kernels.winograd.kernel import Winograd
 from darkpy.paths.fused.kernels.winograd.lean import LeanWinograd
 from darkpy.vision import resize
-from darkpy.vision.yuv import Yuv, to_rgb
+from darkpy.vision.yuv import LEVELS, Yuv, to_rgb
 
 pytestmark = pytest.mark.parametrize("lanes", [4, 8, 16])
 
@@ -133,17 +133,15 @@ def test_the_input_from_planes_and_from_pixels(lanes, shape):
         np.testing.assert_allclose(out.values, resize.to_tensor(pixels, placement), atol=1e-6)
 
 
-@pytest.mark.parametrize("turns", range(4))
-def test_the_input_from_a_videos_planes(lanes, turns):
-    out = Tensor((3, 5, 17), 4, SAME)
+def test_the_input_from_a_videos_planes(lanes):
+    out, random = Tensor((3, 5, 17), 4, SAME), np.random.default_rng(0)
     kernel = ReadInput(Layout.planar(Shape(3, 5, 17)), out.layout, lanes)
-    colours = np.float32([[1.25, 1.25, 1.25, 16], [0, -0.375, 2.125, 128], [1.625, -0.875, 0, 128]])
-    ways, random = (resize.stretch, resize.letterbox, resize.centre_crop), np.random.default_rng(0)
-    for place, half in itertools.product(ways, np.array([(1, 1), (20, 3), (2, 25)])):
-        y, u, v = (np.rot90(random.integers(0, 256, half * n, np.uint8), turns) for n in (2, 1, 1))
-        samples = np.stack([y, *(plane.repeat(2, 0).repeat(2, 1) for plane in (u, v))]) - colours[:, 3:, None]
-        pixels = to_rgb(np, samples[..., None], colours[:, :3]).astype(np.uint8)
-        placement = place(y.shape[::-1], (17, 5))
-        source, *extras = arguments_for(Yuv([y, u, v], colours, None), placement)
+    colours = random.integers(-100, 200, (3, LEVELS, 4), np.int16)
+    ways = resize.stretch, resize.letterbox, resize.centre_crop
+    for place, half in itertools.product(ways, np.array([(1, 1), (20, 3), (2, 75)])):
+        planes = [random.integers(0, 256, half * n + (0, 3), np.uint8)[:, 3:] for n in (2, 1, 1)]
+        placement = place(planes[0].shape[::-1], (17, 5))
+        source, *extras = arguments_for(Yuv(planes, colours, None), placement)
         run(kernel, source.ctypes.data, out, *(each.ctypes.data for each in extras))
-        np.testing.assert_allclose(out.values, resize.to_tensor(pixels, placement), atol=1e-6)
+        expected = resize.to_tensor(to_rgb(planes, colours), placement)
+        np.testing.assert_allclose(out.values, expected, atol=1e-6)

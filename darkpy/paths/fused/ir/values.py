@@ -271,6 +271,10 @@ class Ptr:
     def load_bytes(self, count: int) -> Vec:
         return Vec(self.fn, self.fn.value(f"load <{count} x i8>, {self}, align 1"), count, "i8")
 
+    def load_byte(self) -> Int:
+        byte = self.fn.value(f"load i8, {self}")
+        return Int(self.fn, self.fn.pure(f"zext i8 {byte} to i64"))
+
     def load_int(self) -> Int:
         return Int(self.fn, self.fn.value(f"load i64, {self}"))
 

@@ -3,29 +3,35 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darkpy.paths.fused.ir.values import Index, Ptr, Vec, equal, least, unequal
-from darkpy.paths.fused.kernels.base import Call, Kernel, ceil_div, power_below
+from darkpy.paths.fused.kernels.base import LINE, Call, Kernel, ceil_div, power_below
 from darkpy.paths.fused.kernels.transpose import interleave
 from darkpy.vision.resize import MARGIN, Pixels, Placement, blend
-from darkpy.vision.yuv import Yuv, to_rgb
+from darkpy.vision.yuv import LEVELS, Yuv
 
 SAMPLE = np.dtype([("offset", np.int64), ("mix", np.float32)], align=True)  # two words
 PIXEL = 4  # floats in a pixel of the output, so this kernel takes at most four channels
+SHRUNK = 1, 2, 2  # how many times smaller each of a video's planes is, both across and down
 
-# Takes the offsets of a row, of the next row to be sampled, and of a column. Gives the pixel there with the
-# one beside it, and the two below them. It prefetches that next row, which the processor cannot guess.
-Neighbours = Callable[[Index, Index, Index], list[Vec]]
+# Reads along one row: from a column's offset, the pixel there with the one beside it, and the two below.
+Neighbours = Callable[[Index], list[Vec]]
+Along = Callable[[Index, Index], Neighbours]  # takes the offsets of that row and of the next to be sampled
 
 
 def arguments_for(picture: Pixels | Yuv, placement: Placement) -> list[np.ndarray | None]:
     """The kernel's source and its extras, for a picture that must outlive the pass."""
     if isinstance(picture, Yuv):
-        places = np.array([(plane.ctypes.data, *plane.strides) for plane in picture.planes], np.int64)
-        return [places, sample_table(placement, (1, 1)), picture.colours]
+        places = [number for plane in picture.planes for number in (plane.ctypes.data, plane.strides[0])]
+        return [
+            np.array([picture.shape[1], *places], np.int64),
+            sample_table(placement, (1, 1)),
+            picture.colours,
+        ]
     scattered = picture.shape[2] > 1 and picture.strides[2] != 1
     if scattered or 0 in picture.strides[:2]:  # any other view is read where it lies
         picture = picture.copy()
@@ -51,12 +57,16 @@ def sample_table(placement: Placement, strides: tuple[int, ...]) -> NDArray[np.i
     return np.concatenate([header, *tables])
 
 
+def _joined(first: Vec, second: Vec) -> Vec:
+    return first.pick(list(range(2 * first.lanes)), second)
+
+
 @dataclass(frozen=True)
 class ReadInput(Kernel):
     """Its extras are a sample table and a `Yuv`'s colours. Either may be null, which says what its source is.
 
     With neither, that is (C, H, W) floats of the network's own size. With a table, it is a picture of at
-    least 2x2 pixels. With both, it holds the address and the two strides of each of a `Yuv`'s planes.
+    least 2x2 pixels. With both, it holds a `Yuv`'s width, then each plane's address and row stride.
     """
 
     family = "input"
@@ -97,42 +107,48 @@ class ReadInput(Kernel):
             """Two neighbouring pixels. Three bytes are loaded as four, with one from between the two."""
             one = call.source.plus_bytes(at)
             first, second = (p.load_bytes(channels + spare) for p in (one, one.plus_bytes(across - spare)))
-            return first.pick(list(range(2 * first.lanes)), second).to_float()
+            return _joined(first, second).to_float()
 
-        def neighbours(row: Index, following: Index, column: Index) -> list[Vec]:
-            for start in following, following + below:
-                call.source.plus_bytes(start + column).prefetch()
-            return [pair(row + column), pair(row + column + below)]
+        def along(row: Index, following: Index) -> Neighbours:
+            def neighbours(column: Index) -> list[Vec]:
+                for start in following, following + below:  # the processor cannot guess which rows come next
+                    call.source.plus_bytes(start + column).prefetch()
+                return [pair(row + column), pair(row + column + below)]
 
-        self.resize(call, table, neighbours, second=channels + 2 * spare)
+            return neighbours
+
+        self.resize(call, table, along, second=channels + 2 * spare)
 
     def from_yuv(self, call: Call, table: Ptr, colours: Ptr) -> None:
-        """The four neighbours are converted at once, in a vector that has four lanes for each."""
-        planes = [call.source.entry(3 * i) for i in range(3)]
-        places = [
-            (plane.load_ptr(), plane.entry(1).load_int(), plane.entry(2).load_int()) for plane in planes
-        ]
-        constants = [(colours + 4 * i).load(4) for i in range(3)]
-        factors, levels = ([each.pick(lanes * 4) for each in constants] for lanes in ([0, 1, 2, 0], [3] * 4))
+        """`vision.yuv.to_rgb`, for the sampled pixels alone. The table's offsets count rows and columns."""
+        fn, width = call.fn, call.source.load_int()
+        planes = [(call.source.entry(i).load_ptr(), call.source.entry(i + 1).load_int()) for i in (1, 3, 5)]
 
-        def address(plane: int, y: Index, x: Index) -> Ptr:
-            (start, down, across), shrunk = places[plane], 2 if plane else 1
-            return start.plus_bytes(y // shrunk * down).plus_bytes(x // shrunk * across)
+        def row_of(y: Index) -> list[Ptr]:
+            return [start.plus_bytes(y // SHRUNK[i] * stride) for i, (start, stride) in enumerate(planes)]
 
-        def neighbours(row: Index, following: Index, column: Index) -> list[Vec]:
-            samples = []
-            for plane, level in enumerate(levels):
-                for y in [following + 1] if plane else [following, following + 1]:
-                    address(plane, y, column).prefetch()
-                a, b, c, d = (address(plane, row + i // 2, column + i % 2).load_bytes(1) for i in range(4))
-                spread = a.pick([0, 1], b).pick([i // 4 for i in range(16)], c.pick([0, 1], d))
-                samples.append(spread.to_float() - level)
-            rgb = to_rgb(call.fn, samples, factors)
-            return [rgb.pick(list(range(start, start + 8))) for start in (0, 8)]
+        def pixel(row: list[Ptr], x: Index) -> Vec:
+            """Eight lanes are quicker to load than the four that are wanted."""
+            levels = (row[i].plus_bytes(x // SHRUNK[i]).load_byte() for i in range(3))
+            y, u, v = (colours.entry(LEVELS * i + level).load(8, "i16") for i, level in enumerate(levels))
+            return (y + u + v).pick(list(range(PIXEL)))
 
-        self.resize(call, table, neighbours, second=4)
+        def along(y: Index, following: Index) -> Neighbours:
+            rows, coming = [row_of(y), row_of(y + 1)], [row_of(following), row_of(following + 1)]
+            for line in fn.loop(width // (4 * LINE)):
+                for row, i in product(coming, range(3)):
+                    (row[i] + line * (LINE // SHRUNK[i])).prefetch()
 
-    def resize(self, call: Call, table: Ptr, neighbours: Neighbours, second: int) -> None:
+            def neighbours(x: Index) -> list[Vec]:
+                four = _joined(*(_joined(pixel(row, x), pixel(row, x + 1)) for row in rows)).to_float()
+                four = fn.minimum(fn.maximum(four, 0), 255)
+                return [four.pick(list(range(start, start + 2 * PIXEL))) for start in (0, 2 * PIXEL)]
+
+            return neighbours
+
+        self.resize(call, table, along, second=PIXEL)
+
+    def resize(self, call: Call, table: Ptr, along: Along, second: int) -> None:
         """Resize and scale to [0, 1] in one pass, at the samples that `vision.resize` chose.
 
         `second` is the lane at which the second of two neighbouring pixels starts.
@@ -150,10 +166,10 @@ class ReadInput(Kernel):
         with fn.when(y > top - 1), fn.when(y < top + rows):
             row, mix = sample(columns + y - top)
             following, _ = sample(columns + least(y - top + 1, rows - 1))
-            down = mix.load(1)
+            down, neighbours = mix.load(1), along(row, following)
             for x in fn.loop(columns):
                 column, mix = sample(x)
-                above, below = neighbours(row, following, column)
+                above, below = neighbours(column)
                 both = blend(above, below, down.pick([0] * above.lanes))
                 one, other = (
                     both.pick([start + c % channels for c in range(PIXEL)]) for start in (0, second)
