@@ -122,9 +122,9 @@ class Video:
             orientation = Orientation.of(picture)
             timing = Timing(time, rate, turned if orientation.turns % 2 else self.aspect)
             read = partial(shown, picture, orientation, self.name)
-            if not given:
-                read()  # colours that cannot be converted are then one error, and not one for each frame
             yuv = planes_of(picture, orientation, self.name)
+            if not given and not yuv:
+                read()  # colours that cannot be converted are then one error, and not one for each frame
             yield Frame(self.name, read, number, timing, bool(camera), dropped, yuv)
             given, dropped = True, 0
 
