@@ -64,7 +64,7 @@ class Model:
         # Compiled code suits only one processor, so the process that unpickles a model builds it again.
         return Model, (self.graph, self.arrays, self.names, *self._asked)
 
-    def with_threads(self, threads: int) -> "Model":
+    def with_threads(self, threads: int) -> Model:
         """This model for passes that each use `threads` threads. It shares the weights and the code."""
         other = object.__new__(Model)  # `copy` would go through `__reduce__`, and build everything again
         vars(other).update(vars(self), threads=count("threads", threads))

@@ -69,7 +69,7 @@ def bundled(name: str) -> Path:
 
 def usable_cpus(cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
     """How many full processors this process may keep busy, given its affinity and its quotas."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = os.process_cpu_count() or 1
     # A layer ends when its slowest thread does, and Apple's efficiency cores are several times slower.
     if sys.platform == "darwin" and _sysctl("hw.perflevel1.name").startswith(b"Efficiency"):
         count -= int.from_bytes(_sysctl("hw.perflevel1.logicalcpu"), sys.byteorder)
@@ -121,7 +121,7 @@ def locked(file: Path) -> Iterator[None]:
             portalocker.lock(lock, portalocker.LOCK_EX | portalocker.LOCK_NB)
             if not os.path.samestat(os.fstat(lock.fileno()), file.stat()):
                 raise FileNotFoundError  # its holder removed it after it was opened here
-        except (portalocker.AlreadyLocked, FileNotFoundError):
+        except portalocker.AlreadyLocked, FileNotFoundError:
             raise Busy(f"{file} is locked") from None
         except portalocker.LockException:
             pass  # some network file systems have no locks

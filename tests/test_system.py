@@ -66,8 +66,7 @@ def test_a_macs_efficiency_cores_are_not_counted(tmp_path, monkeypatch, second_k
     facts = {"hw.perflevel1.name": second_kind, "hw.perflevel1.logicalcpu": b"\4"}
     monkeypatch.setattr(system, "_sysctl", lambda name: facts[name].ljust(64, b"\0"))
     monkeypatch.setattr(sys, "platform", "darwin")
-    monkeypatch.delattr(os, "sched_getaffinity", raising=False)
-    monkeypatch.setattr(os, "cpu_count", lambda: 10)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 10)
     assert usable_cpus(tmp_path, tmp_path / "absent") == count
 
 

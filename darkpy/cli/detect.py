@@ -186,7 +186,7 @@ def _flags(options: dict[str, Any], scene: Scene) -> dict[str, Any]:
     return {"--" + key.replace("_", "-"): value for key, value in (options | used).items()}
 
 
-def _tracking(track: bool, threshold: float, scene: Scene) -> "Tracking | None":
+def _tracking(track: bool, threshold: float, scene: Scene) -> Tracking | None:
     if not (track or scene.lines):
         return None
     from darkpy.pipeline.track import Tracking

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -26,7 +26,6 @@ from darkpy.paths.engine import PRECISIONS, Precision
 from darkpy.system import as_path
 from darkpy.vision.resize import Size
 
-Value = TypeVar("Value")
 FRACTION = click.FloatRange(0, 1)
 ENDINGS = {"--plot": (".png", ".svg", ".pdf"), "--report": (".html", ".htm")}
 
@@ -213,7 +212,7 @@ def _share_out(words: Sequence[str], values: dict[str, list[Any]]) -> Path:
     return as_path(rest[0])
 
 
-def _or_default(given: Sequence[Value]) -> Sequence[Value | None]:
+def _or_default[Value](given: Sequence[Value]) -> Sequence[Value | None]:
     return given or [None]
 
 

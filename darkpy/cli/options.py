@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -12,7 +12,7 @@ from darkpy.paths import PATHS
 from darkpy.paths.engine import PRECISIONS
 from darkpy.vision.resize import Size
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def parse_size(text: str) -> Size:
@@ -22,17 +22,17 @@ def parse_size(text: str) -> Size:
     return int(match[1]), int(match[2] or match[1])
 
 
-def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def together(*options: Decorator) -> Decorator:
     """Several option decorators as one. --help lists them in this order."""
     return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
-def fraction_option(flag: str, default: float, meaning: str) -> Callable[[Command], Command]:
+def fraction_option(flag: str, default: float, meaning: str) -> Decorator:
     kind = click.FloatRange(0, 1)
     return click.option(flag, type=kind, default=default, metavar="T", show_default=True, help=meaning)
 
 
-def file_options(model_help: str) -> Callable[[Command], Command]:
+def file_options(model_help: str) -> Decorator:
     """Give a command the arguments `model`, `weights`, `names` and `size`, None unless typed."""
     return together(
         click.option("-m", "--model", metavar="MODEL", help=model_help),
@@ -49,7 +49,7 @@ def file_options(model_help: str) -> Callable[[Command], Command]:
     )
 
 
-def detect_options(threshold: float) -> Callable[[Command], Command]:
+def detect_options(threshold: float) -> Decorator:
     """Give a command the arguments `threshold`, `nms`, `letterbox` and `tile` of `Model.detect`."""
     return together(
         fraction_option("--threshold", threshold, "Keep boxes whose confidence is above this."),

@@ -40,12 +40,12 @@ class Curve:
     matches: Floats  # (N,): above 0 for a true positive, and 0 for a false one
 
     @classmethod
-    def ranked(cls, truths: int, scores: Floats, matches: Floats) -> "Curve":
+    def ranked(cls, truths: int, scores: Floats, matches: Floats) -> Curve:
         order = np.argsort(-scores, kind="stable")
         return cls(truths, scores[order], matches[order])
 
     @classmethod
-    def pooled(cls, curves: Sequence["Curve"]) -> "Curve":
+    def pooled(cls, curves: Sequence[Curve]) -> Curve:
         scores, matches = np.hstack([(curve.scores, curve.matches) for curve in curves])
         return cls.ranked(sum(curve.truths for curve in curves), scores, matches)
 

@@ -110,7 +110,7 @@ class Cfg(NamedTuple):
     trees: list[str] | None = None
 
     @classmethod
-    def read(cls, file: Path) -> "Cfg":
+    def read(cls, file: Path) -> Cfg:
         if file.suffix.lower() in (".data", ".names"):
             raise DarkpyError(f"{file} is not a cfg file: give it as the names, and a cfg as the model")
         # Only comments can hold anything but ASCII.
@@ -160,7 +160,7 @@ class Cfg(NamedTuple):
         """The text of each tree, by the line that names it."""
         return {each.options["tree"].line: each.tree_text() for each in self.sections() if each.has_tree}
 
-    def with_lines(self, lines: Mapping[int, str]) -> "Cfg":
+    def with_lines(self, lines: Mapping[int, str]) -> Cfg:
         """The cfg with other text on some lines, which count from 1."""
         parts = re.split(r"(\r\n|\r|\n)", self.text)  # a line, its end, the next line ...
         for number, text in lines.items():

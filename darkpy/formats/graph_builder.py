@@ -1,7 +1,7 @@
 """The layers built so far, and the helpers with which each kind of cfg section adds its own."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from darkpy import graph, limits
 from darkpy.errors import DarkpyError
@@ -10,7 +10,6 @@ from darkpy.formats.names import parse_tree
 from darkpy.graph import Layer
 from darkpy.graph.activations import ACTIVATIONS
 
-L = TypeVar("L", bound=Layer)
 ACROSS_CHANNELS = ("normalize_channels", "normalize_channels_softmax", "normalize_channels_softmax_maxval")
 
 
@@ -34,7 +33,7 @@ class GraphBuilder:
     def previous(self) -> Layer:
         return self.layers[-1]
 
-    def add(self, kind: type[L], **fields: Any) -> L:
+    def add[L: Layer](self, kind: type[L], **fields: Any) -> L:
         """Append a layer. Unless given `inputs`, it reads the one before it."""
         fields.setdefault("inputs", (self.previous,))
         layer = kind(number=len(self.finished), kind=self.section.kind, **fields)

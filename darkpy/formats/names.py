@@ -82,7 +82,7 @@ def parse_tree(text: str, file: object) -> Tree:
     for number, line in enumerate(lines_of(text.rstrip()), 1):
         try:
             parent = int(line.split()[-1])
-        except (IndexError, ValueError):
+        except IndexError, ValueError:
             parent = len(parents)
         if not -1 <= parent < len(parents):
             raise DarkpyError(f"{file}, line {number}: {line[:60]!r} is not a label and an earlier parent")

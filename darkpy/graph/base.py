@@ -1,12 +1,10 @@
 """What all layers have in common."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar, dataclass_transform
+from typing import dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +14,10 @@ from darkpy.graph.geometry import Shape
 Array = NDArray[np.float32]
 ArrayShapes = dict[str, tuple[int, ...]]  # the shapes of a layer's arrays, by name, in the file's order
 LayerArrays = Mapping[str, Array]  # one layer's arrays, by name
-T = TypeVar("T")
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, eq_default=False)
-def record(cls: type[T]) -> type[T]:
+def record[T](cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass that compares by identity, so that layers can be the keys of a dict."""
     return dataclass(frozen=True, kw_only=True, eq=False, repr=False, match_args=False)(cls)
 

@@ -1,7 +1,5 @@
 """The layers that turn tensors into tensors."""
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 from typing import NamedTuple

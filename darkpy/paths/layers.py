@@ -90,7 +90,7 @@ def overlap(shape: graph.Shape, other: graph.Shape) -> list[tuple[slice, ...]]:
 
     The larger map is sampled at even steps, and channels that only one tensor has are left out.
     """
-    channels, height, width = map(min, shape, other)
+    channels, height, width = map(min, shape, other, strict=True)
     steps = (max(1, a.width // b.width) for a, b in ((shape, other), (other, shape)))
     return [np.s_[:channels, : height * step : step, : width * step : step] for step in steps]
 

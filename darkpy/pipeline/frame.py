@@ -1,7 +1,5 @@
 """One picture on its way through the pipeline: an image file, or a frame of a video."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from darkpy.vision.resize import Pixels

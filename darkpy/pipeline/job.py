@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any, Generic, TypeVar, Unpack
+from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -21,16 +21,14 @@ from darkpy.vision.resize import Pixels
 from darkpy.vision.results import Detections
 from darkpy.vision.yuv import Yuv
 
-Answer = TypeVar("Answer")  # detections, or classes
-Result = TypeVar("Result")
-Outcome = tuple[Answer, list[Any]]  # the answer, and what each of the job's `renders` made of it
+type Outcome[Answer] = tuple[Answer, list[Any]]  # the answer, and what each of the job's `renders` made of it
 
 
-class Job(Generic[Answer]):
+class Job[Answer]:
     """All the work on one frame that needs its pixels. It can be pickled and sent to another machine.
 
-    `channels` is how many the network takes. The `renders` get RGB pixels in any case, and they get
-    them from `conceal` if there is one.
+    Its answer is detections, or classes. `channels` is how many the network takes. The `renders` get RGB
+    pixels in any case, and they get them from `conceal` if there is one.
     """
 
     def __init__(
@@ -77,9 +75,9 @@ def threads_for(frames: int | None, cores: int | None, cameras: int = 0) -> int 
     return cores if frames and frames < (cores or usable_cpus()) else 1
 
 
-def run(
+def run[Result](
     job: Callable[[Frame], Result], source: Iterable[Frame], workers: int, on_error: OnError, prompt: bool
-) -> Generator[tuple[Frame, Result], None, None]:
+) -> Generator[tuple[Frame, Result]]:
     """Each frame with its result, in order. A frame that fails goes to `on_error` and is left out.
 
     Results must be `prompt` if a camera or another program gives the frames, since somebody may be waiting.
@@ -111,7 +109,7 @@ def detect_all(
     duration: float | None = None,
     patience: float | None = None,
     **options: Unpack[DetectOptions],
-) -> Generator[tuple[Frame, Detections], None, None]:
+) -> Generator[tuple[Frame, Detections]]:
     """Each frame of some files, folders, videos, cameras or pictures with its detections, lazily, in order.
 
     Each core takes a frame of its own, unless there are fewer pictures than cores. A bad source raises an

@@ -6,10 +6,6 @@ import threading
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from time import monotonic
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Results come out in order. While one item is slow, the workers may go on with this many later items each.
 AHEAD = 4
@@ -20,7 +16,7 @@ GRACE = 2  # seconds for which stopped workers may finish their calls, one of wh
 GATHER = 0.03
 
 
-class Turn(Generic[Result]):
+class Turn[Result]:
     """One item's place in the order. A Future would do, at several times the cost for each frame."""
 
     result: Result
@@ -35,9 +31,9 @@ class Turn(Generic[Result]):
             pass
 
 
-def ordered(
+def ordered[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], workers: int, prompt: bool = True
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Like `map`, in order and in constant memory. An exception is raised in place of its item's result.
 
     A worker fetches its own item when it is free. So a live source is read at the last moment, and
@@ -107,7 +103,7 @@ def ordered(
                     running.release()
 
 
-def interruptibly(function: Callable[[], Result]) -> Result:
+def interruptibly[Result](function: Callable[[], Result]) -> Result:
     """Call a function that may wait inside a C library, where Python would not notice Ctrl-C."""
     with closing(ordered(lambda call: call(), [function], workers=2)) as results:
         return next(results)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image
@@ -26,7 +25,6 @@ __all__ = ["OnError", "files", "frame_count", "frames", "frames_of", "is_media",
 
 Source = Picture | int  # a number is a webcam's
 Sources = Source | Iterable[Source]
-Item = TypeVar("Item")
 
 
 def frames(
@@ -37,7 +35,7 @@ def frames(
     bgr: bool = False,
     duration: float | None = None,
     patience: float | None = None,
-) -> Generator[Frame, None, None]:
+) -> Generator[Frame]:
     """Each image, and one in `every` frames of each video, lazily and in order. Cameras run side by side.
 
     A picture in memory is named for its place among the sources, as in "<image 0>". `bgr` describes arrays.
@@ -46,7 +44,7 @@ def frames(
     watch = Watch(duration, patience, streams_among(each(sources)))
     source = watched(sources, count("every", every), on_error, bgr, watch)
 
-    def running() -> Generator[Frame, None, None]:
+    def running() -> Generator[Frame]:
         with watch.running(on_error):
             yield from source
 
@@ -72,7 +70,9 @@ def watched(sources: Sources, every: int, on_error: OnError, bgr: bool, watch: W
     return in_turn(items(), read, watch)
 
 
-def in_turn(items: Iterable[Item], read: Callable[[Item], Iterator[Frame]], watch: Watch) -> Iterator[Frame]:
+def in_turn[Item](
+    items: Iterable[Item], read: Callable[[Item], Iterator[Frame]], watch: Watch
+) -> Iterator[Frame]:
     """Each item's frames in turn. From the first stream on, threads read them, since it may never end."""
     rest = iter(items)
     for item in rest:

@@ -18,11 +18,11 @@ OPPOSITE = {"16B": "16L", "16L": "16B", "16N": "16B" if sys.byteorder == "little
 
 def layout_of(tile: Any) -> str:
     """How the samples lie in one of the pieces that Pillow decodes: its "raw mode", such as RGB;16B."""
-    return str(tile[3][0] if isinstance(tile[3], tuple) and tile[3] else tile[3])
+    return str(tile.args[0] if isinstance(tile.args, tuple) and tile.args else tile.args)
 
 
 def with_layout(tile: Any, layout: str) -> Any:
-    return _like(tile, *tile[:3], (layout, *tile[3][1:]) if isinstance(tile[3], tuple) else layout)
+    return tile._replace(args=(layout, *tile.args[1:]) if isinstance(tile.args, tuple) else layout)
 
 
 def is_colour(image: Any) -> bool:
@@ -37,13 +37,13 @@ def colour(image: Any, twin: Any) -> Pixels:
     high = np.asarray(image)
     if np.ptp(high[..., :3]) > 256 * NARROW and "transparency" not in image.info:
         return high
-    if tiles[0][0] == "libtiff" and _tag(image, Base.PlanarConfiguration) == 2:
+    if tiles[0].codec_name == "libtiff" and _tag(image, Base.PlanarConfiguration) == 2:
         raise ValueError("faint 16-bit colours in compressed planes are not read; save it interleaved")
     if layout_of(tiles[0]) == "LA;16B":  # this has no opposite, but read as RGBA its low bytes are the green
         twin.tile, planes = [with_layout(tiles[0], "RGBA")], slice(1, 2)
     else:
         layouts = [layout[:-3] + OPPOSITE[layout[-3:]] for layout in map(layout_of, tiles)]
-        twin.tile, planes = list(map(with_layout, tiles, layouts)), slice(3)
+        twin.tile, planes = list(map(with_layout, tiles, layouts, strict=True)), slice(3)
     values = high[..., :3].astype(np.uint16) << 8 | np.asarray(twin)[..., planes]
     return np.dstack([_eight_bit(values), *_alpha(image, values), high[..., 3:]])
 
@@ -61,13 +61,9 @@ def grey(image: Image.Image) -> Pixels:
 
 def _plain(tile: Any) -> Any:
     """A 16-bit PPM's samples are plain big-endian numbers, which Pillow's own decoder would round."""
-    if tile[0] == "ppm" and tile[3][-1] == 0xFFFF:
-        return _like(tile, "raw", tile[1], tile[2], "RGB;16B")
+    if tile.codec_name == "ppm" and tile.args[-1] == 0xFFFF:
+        return tile._replace(codec_name="raw", args="RGB;16B")
     return tile
-
-
-def _like(tile: Any, *fields: Any) -> Any:
-    return tile._make(fields) if hasattr(tile, "_make") else fields  # Pillow 10 has plain tuples
 
 
 def _tag(image: Image.Image, tag: int) -> Any:

@@ -4,8 +4,6 @@ simplejpeg and Pillow both hold libjpeg-turbo, and give the same pixels. The fir
 flawless files. The second takes the rest, and all of them where simplejpeg has no wheel.
 """
 
-from __future__ import annotations
-
 import io
 import re
 from importlib.util import find_spec
@@ -98,7 +96,7 @@ def _decode(header: JpegImageFile, data: bytes) -> tuple[Pixels, Image.Image]:
     samples = np.empty((header.height, header.width, len(mode)), np.uint8)
     image = Image.frombuffer(mode, header.size, samples.data, "raw", mode, 0, 1)  # type: ignore[arg-type]
     image.readonly = 0
-    image.frombytes(data, "jpeg", header.tile[0][3])
+    image.frombytes(data, "jpeg", header.tile[0].args)
     return samples, image
 
 

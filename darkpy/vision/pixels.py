@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,6 @@ from PIL import ExifTags, Image
 from darkpy import limits
 from darkpy.errors import DarkpyError
 from darkpy.vision.resize import Pixels
-
-Rows = TypeVar("Rows", bound=NDArray[Any])
 
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # by the number of channels
 BAND = 1 << 19  # how many pixels are converted at a time
@@ -37,7 +35,7 @@ def orientation_of(image: Image.Image) -> int:
     return 1
 
 
-def upright(stored: Rows, orientation: int) -> Rows:
+def upright[Rows: NDArray[Any]](stored: Rows, orientation: int) -> Rows:
     """A view of (H, W, ...) samples that undoes an EXIF orientation, from 1 to 8."""
     turned: Any = stored.swapaxes(0, 1) if orientation > 4 else stored
     down, across = (-1 if orientation in flipped else 1 for flipped in [(3, 4, 7, 8), (2, 3, 6, 7)])

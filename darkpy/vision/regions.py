@@ -14,7 +14,7 @@ def points(what: str, numbers: ArrayLike, count: int) -> Array:
     """(N, 2) points from x, y, x, y and so on, or from pairs: two for a line, and more for a zone."""
     try:
         corners = np.asarray(numbers, np.float32).reshape(-1, 2)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         corners = np.zeros((0, 2), np.float32)
     if len(corners) < count or (count == 2 and len(corners) > 2) or not (abs(corners) < FARTHEST).all():
         raise DarkpyError(f"{what} needs the x and y of {count} points" + " or more" * (count > 2))

@@ -58,10 +58,10 @@ class Detections(Classes):
     crossings: list[Crossing] | None = None  # since the frame before, if there are lines
 
     @overload
-    def __getitem__(self, index: Selection) -> "Detections": ...  # type: ignore[overload-overlap]
+    def __getitem__(self, index: Selection) -> Detections: ...  # type: ignore[overload-overlap]
     @overload
     def __getitem__(self, index: SupportsIndex) -> Detection: ...
-    def __getitem__(self, index: Any) -> "Detection | Detections":
+    def __getitem__(self, index: Any) -> Detection | Detections:
         """One object for a number. For a slice, a mask or a list of numbers, those objects."""
         rows = np.arange(len(self))[index]
         if rows.ndim == 0:
@@ -72,7 +72,8 @@ class Detections(Classes):
 
     def __iter__(self) -> Iterator[Detection]:
         boxes, tracks = map(tuple, self.xyxy.tolist()), self.track_id or repeat(None)
-        return map(Detection, self.class_id.tolist(), self.labels, self.confidence.tolist(), boxes, tracks)
+        ids, scores = self.class_id.tolist(), self.confidence.tolist()
+        return map(Detection, ids, self.labels, scores, boxes, tracks, strict=False)
 
     @property
     def xywh(self) -> Array:

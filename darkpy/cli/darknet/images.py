@@ -6,14 +6,11 @@ import time
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 from darkpy.errors import prefixed
 from darkpy.pipeline.frame import Frame
 from darkpy.vision.image import read_pixels
 from darkpy.vision.resize import Pixels
-
-Answer = TypeVar("Answer")
 
 
 def asked_for(image: str | None) -> Iterator[Frame]:
@@ -32,7 +29,7 @@ def _dialogue() -> Iterator[str]:
             yield os.fsdecode(path)
 
 
-def timed(image: str, pixels: Pixels, predict: Callable[[Pixels], Answer]) -> Answer:
+def timed[Answer](image: str, pixels: Pixels, predict: Callable[[Pixels], Answer]) -> Answer:
     """Predict, and print the line that opens the image's answer."""
     start = time.perf_counter()
     with prefixed(image):

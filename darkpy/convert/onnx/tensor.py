@@ -4,8 +4,6 @@ Each has a batch axis in front that its `shape` and its methods leave out. So th
 such as an activation's formula, writes the graph for a whole batch.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Literal
 

@@ -114,7 +114,7 @@ class Fused(Engine):
     def _run(
         self, inputs: Sequence[Bound], floors: Sequence[Bound], trace: Trace | None = None
     ) -> list[Array]:
-        outputs = [np.empty(layer.shape, np.float32) for layer in self.graph.outputs]
+        outputs: list[Array] = [np.empty(layer.shape, np.float32) for layer in self.graph.outputs]
         with self._workspace() as workspace:
             workspace.bind([*inputs, *outputs, *floors])
             if trace:

@@ -7,7 +7,6 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from itertools import chain
 from queue import Empty, SimpleQueue
-from typing import Generic, TypeVar
 
 from darkpy.pipeline.addresses import ALWAYS_LIVE, Address
 from darkpy.pipeline.frame import Frame
@@ -15,12 +14,11 @@ from darkpy.pipeline.listing import is_recording
 from darkpy.pipeline.parallel import POLL
 from darkpy.pipeline.watch import Watch
 
-Source = TypeVar("Source")
-Frames = Generator[Frame, None, None]
+Frames = Generator[Frame]
 HEAD_START = 1  # seconds for which a stream may hold up the next one, while it shows whether it is a camera
 
 
-class Merger(Generic[Source]):
+class Merger[Source]:
     """Each camera has a thread, and so have all the other sources together.
 
     A thread offers one frame, and reads its next only when every offer has been taken and the consumer wants

@@ -53,7 +53,7 @@ class Damage:
         self.index_start = container.size or 0  # roughly; it moves down with each key frame
         self.usual = self.at_jump = 0  # the most bytes skipped where time ran evenly, and where it jumped
 
-    def watch(self, packet: "av.Packet[av.stream.Stream]") -> None:
+    def watch(self, packet: av.Packet[av.stream.Stream]) -> None:
         tick = float(packet.time_base or 0)
         if packet.pts is not None:  # every track counts, since the sound may outlast the picture
             self.reached = max(self.reached, (packet.pts + (packet.duration or 0)) * tick)

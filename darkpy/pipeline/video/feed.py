@@ -21,7 +21,7 @@ FASTER = 1.5  # frames that arrive this many times faster than they play come fr
 BURST, LISTENING = 0.1, 0.4  # seconds
 
 
-def packets_of(container: av.container.InputContainer) -> Iterator["av.Packet[Any]"]:
+def packets_of(container: av.container.InputContainer) -> Iterator[av.Packet[Any]]:
     while True:
         try:
             # PyAV raises IndexError after the last packet, if a new track began on the way.
@@ -69,7 +69,7 @@ class Feed:
         self.failure: Exception | None = None
         threading.Thread(target=self._follow, name="darkpy stream", daemon=True).start()
 
-    def __iter__(self) -> Iterator["av.Packet[Any]"]:
+    def __iter__(self) -> Iterator[av.Packet[Any]]:
         while True:
             with self.change:
                 self._wait_for(lambda: bool(self.waiting))
@@ -143,7 +143,7 @@ class Feed:
                 self.change.notify()
                 self.change.wait_for(lambda: self.closed)  # the decoder needs the container until then
 
-    def _arrivals(self) -> Iterator[tuple["av.Packet[Any]", Arrival]]:
+    def _arrivals(self) -> Iterator[tuple[av.Packet[Any], Arrival]]:
         frames, played, waited, _ = Arrival()
         stamp, asked = None, monotonic()
         for packet in packets_of(self.container):

@@ -11,9 +11,6 @@ from darkpy.pipeline.addresses import WEBCAM, Address
 
 Container = av.container.InputContainer
 
-# Titles and other tags are often not UTF-8. PyAV 18 refuses such a file unless it is given this
-# option. PyAV 19 reads it by default, and no longer has the option.
-ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 # Makes FFmpeg follow an AVI file's index. Otherwise it counts frames, and is early after a damaged stretch.
 BY_INDEX = {"fflags": "+sortdts"}
 # FFmpeg would study a stream for up to five seconds before it gave a frame.
@@ -49,7 +46,7 @@ def open_video(source: str, timeouts: tuple[float, float]) -> Container:
 
 
 def _open(file: Any, options: dict[str, str], **more: Any) -> Container:
-    container: Container = av.open(file, container_options=options, **more, **ANY_METADATA)
+    container: Container = av.open(file, container_options=options, **more)
     return container
 
 

@@ -41,7 +41,7 @@ class Orientation(NamedTuple):
     mirrored: bool = False
 
     @classmethod
-    def of(cls, picture: av.VideoFrame) -> "Orientation":
+    def of(cls, picture: av.VideoFrame) -> Orientation:
         if (matrix := picture.side_data.get("DISPLAYMATRIX")) is None:
             return cls()
         # A player shows the stored point (x, y) at (ax + cy, bx + dy).

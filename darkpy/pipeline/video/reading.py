@@ -64,7 +64,7 @@ def read_video(source: str, every: int, link: Link) -> Iterator[Frame]:
             video.check()
 
 
-def _watched(video: "Video", feed: Feed, every: int, link: Link, surely: bool) -> Iterator[Frame]:
+def _watched(video: Video, feed: Feed, every: int, link: Link, surely: bool) -> Iterator[Frame]:
     """A camera's frames, which end in an error.
 
     What seemed a camera was a recording after all if it came too fast, or if it starts over when it is tried
@@ -102,7 +102,7 @@ class Video:
         self.effort = _effort(stream, float((container.bit_rate or math.inf) / self.rate))
 
     def frames(
-        self, packets: Iterable["av.Packet[Any]"], every: int, link: Link, camera: Feed | None = None
+        self, packets: Iterable[av.Packet[Any]], every: int, link: Link, camera: Feed | None = None
     ) -> Iterator[Frame]:
         # AUTO decodes several frames at once. That is faster, but delays the output by one frame per core.
         self.stream.codec_context.thread_type = "SLICE" if camera else "AUTO"
@@ -135,7 +135,7 @@ class Video:
             raise DarkpyError(f"{self.name}: the video has no frames")
 
     def _timed(
-        self, packets: Iterable["av.Packet[Any]"]
+        self, packets: Iterable[av.Packet[Any]]
     ) -> Iterator[tuple[av.VideoFrame, Fraction, float | None]]:
         """Each picture with its seconds from the first one, and from the one before it."""
         stream, clock = self.stream, Clock(1 / self.rate)
@@ -169,7 +169,7 @@ def _explained(name: str, link: Link) -> Iterator[None]:
     with ffmpeg_explained(subject := f"{name}: the video breaks off"):
         try:
             yield
-        except (av.ExitError, TimeoutError):  # PyAV ends a wait by asking FFmpeg to "exit"
+        except av.ExitError, TimeoutError:  # PyAV ends a wait by asking FFmpeg to "exit"
             seconds = link.silence if link.live else link.timeouts[1]
             raise DarkpyError(f"{subject}: it sent nothing for {seconds:g} s") from None
 
@@ -204,7 +204,7 @@ def _camera_pace(source: str, container: Container, rate: Fraction) -> float:
 
 
 def _pictures(
-    packets: Iterable["av.Packet[Any]"], stream: av.VideoStream, damage: Damage
+    packets: Iterable[av.Packet[Any]], stream: av.VideoStream, damage: Damage
 ) -> Iterator[av.VideoFrame]:
     for packet in chain(packets, [None]):  # None gives what the decoder still holds
         if packet is not None:
@@ -221,4 +221,4 @@ def _pictures(
 
 
 def _fraction(ratio: Any) -> Fraction:
-    return Fraction(ratio.numerator, ratio.denominator)  # PyAV 19 has a rational type of its own
+    return Fraction(ratio.numerator, ratio.denominator)  # PyAV has a rational type of its own

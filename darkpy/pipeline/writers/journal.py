@@ -50,7 +50,7 @@ class Journal:
         self.begun = False  # whether the file on disk is this run's, so that `note` may add to it
 
     @classmethod
-    def read(cls, path: Path) -> "Journal":
+    def read(cls, path: Path) -> Journal:
         with explained(path), path.open("rb") as file:
             try:
                 header = json.loads(file.readline())

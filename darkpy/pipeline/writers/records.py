@@ -6,7 +6,6 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from darkpy.pipeline.frame import Frame
 from darkpy.vision.results import Classes, Detections
@@ -15,16 +14,13 @@ COCO_IDS = [i for i in range(1, 91) if i not in (12, 26, 29, 30, 45, 66, 68, 69,
 NO_RECORDS = b"[\n]\n"
 
 
-Answer = TypeVar("Answer", bound=Classes)
-
-
-class Format(ABC, Generic[Answer]):
+class Format[Answer: Classes](ABC):
     head = joint = tail = ""  # before, between and after the records
 
     @abstractmethod
     def record(self, frame: Frame, found: Answer) -> str: ...
 
-    def recall(self, name: str) -> None:
+    def recall(self, name: str) -> None:  # noqa: B027 (most formats have nothing to recall)
         """Called for each source whose records a resumed run keeps."""
 
 

@@ -19,7 +19,7 @@ class HalfPtr(Ptr):
     unit, per_word = "i16", 2
 
     @classmethod
-    def at(cls, address: Ptr) -> "HalfPtr":
+    def at(cls, address: Ptr) -> HalfPtr:
         return cls(address.fn, address.name)
 
     def halves(self, count: int) -> Vec:

@@ -4,8 +4,6 @@ Integers and pointers carry a constant term that is added only when they are use
 a register tile reach LLVM as one base and small offsets, and no optimising pass has to find that out.
 """
 
-from __future__ import annotations
-
 import struct
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, Self

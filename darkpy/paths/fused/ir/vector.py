@@ -3,8 +3,6 @@
 A plain `for` runs in the generator, so its body is unrolled. `for i in fn.loop(n)` runs in the kernel.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

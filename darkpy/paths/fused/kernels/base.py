@@ -68,7 +68,7 @@ class Layout(NamedTuple):
         return LINE << self.half
 
     @property
-    def flat(self) -> "Layout":
+    def flat(self) -> Layout:
         """The same, but adding to its addresses goes straight through memory, and not from block to block."""
         return self._replace(blocks=0)
 
@@ -82,7 +82,7 @@ class Layout(NamedTuple):
         return pixel + channel * self.channel
 
     @classmethod
-    def planar(cls, shape: Shape) -> "Layout":
+    def planar(cls, shape: Shape) -> Layout:
         return cls(shape, shape.width, 1, shape.height * shape.width)
 
 
@@ -128,7 +128,7 @@ class Kernel(ABC):
         return "float32"
 
     @property
-    def stages(self) -> tuple["Kernel", ...]:
+    def stages(self) -> tuple[Kernel, ...]:
         return (self,)
 
     @property

@@ -26,7 +26,7 @@ class Buffer:
         return (self.border[2] + self.shape.width + self.border[3]) * self.pixel
 
     @property
-    def whole(self) -> "View":
+    def whole(self) -> View:
         return View(self, 0, self.shape.channels)
 
     def clearing(self, target: Target) -> Border:
@@ -59,7 +59,7 @@ class View(NamedTuple):
         top, _, left, _ = self.buffer.border
         return top * self.buffer.row + left * self.buffer.pixel + self.first
 
-    def part(self, start: int, stop: int) -> "View":
+    def part(self, start: int, stop: int) -> View:
         return View(self.buffer, self.first + start, stop - start)
 
 
@@ -93,7 +93,7 @@ def place(operations: list[Operation], target: Target, halved: Container[Layer] 
             views[layer] = views[home].part(start, start + layer.shape.channels)
         if isinstance(operation.layer, Conv):
             buffer = views[operation.inputs[0]].buffer
-            top, bottom, left, right = map(max, buffer.border, operation.window.padding)
+            top, bottom, left, right = map(max, buffer.border, operation.window.padding, strict=True)
             buffer.border = top, bottom, left, right
     return views
 

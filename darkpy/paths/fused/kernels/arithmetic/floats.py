@@ -28,7 +28,7 @@ class Ahead(NamedTuple):
     pace: int  # words for each row
     near: bool = False  # whether it is little enough for the first-level cache
 
-    def after(self, rows: Index) -> "Ahead":
+    def after(self, rows: Index) -> Ahead:
         return self._replace(start=self.start + rows * self.pace)
 
     def prefetch(self, rows: int) -> None:

@@ -86,7 +86,7 @@ class Integers(Arithmetic):
     def round_weights(self, planes: Array, out: NDArray[np.int32]) -> tuple[Array, Array]:
         """Round (per word, depth, filters) weights into rows of words. Gives each filter's scale and sum."""
         depth, largest = planes.shape[1], np.maximum(planes.max(axis=(0, 1)), -planes.min(axis=(0, 1)))
-        scales = np.maximum(largest, TINY) / self.largest
+        scales: Array = np.maximum(largest, TINY) / self.largest
         if self.bits == 16:
             # Rounding may add half to each magnitude, and summing them in float32 may be off by a little.
             budget = 0.99 * MOST_SUM / self.reach(depth) - depth

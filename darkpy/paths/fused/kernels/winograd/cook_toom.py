@@ -28,7 +28,7 @@ class Algorithm(NamedTuple):
     g: Matrix  # (weights, taps). Products past the last weight use that one again.
     b: Matrix  # (products, inputs)
 
-    def with_simple_g(self) -> "Algorithm":
+    def with_simple_g(self) -> Algorithm:
         """The same algorithm with G's scales moved into A, for when G is applied more often than A."""
         scales = [next(value for value in row if value) for row in self.g]
         g = [[value / scale for value in row] for row, scale in zip(self.g, scales, strict=True)]
