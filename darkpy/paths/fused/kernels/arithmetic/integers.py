@@ -86,7 +86,7 @@ class Integers(Arithmetic):
     def round_weights(self, planes: Array, out: NDArray[np.int32]) -> tuple[Array, Array]:
         """Round (per word, depth, filters) weights into rows of words. Gives each filter's scale and sum."""
         depth, largest = planes.shape[1], np.maximum(planes.max(axis=(0, 1)), -planes.min(axis=(0, 1)))
-        scales: Array = np.maximum(largest, TINY) / self.largest
+        scales = np.maximum(largest, TINY) / self.largest
         if self.bits == 16:
             # Rounding may add half to each magnitude, and summing them in float32 may be off by a little.
             budget = 0.99 * MOST_SUM / self.reach(depth) - depth
@@ -95,7 +95,7 @@ class Integers(Arithmetic):
             )
         np.rint(np.multiply(planes, 1 / scales, out=planes), out=planes)
         self.store(planes, out)
-        return scales, planes.sum(axis=(0, 1))
+        return scales.astype(np.float32, copy=False), planes.sum(axis=(0, 1))
 
     def store(self, planes: Array, out: NDArray[np.int32]) -> None:
         """Put whole numbers, one from each plane, side by side in words."""
