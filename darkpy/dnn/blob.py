@@ -69,7 +69,7 @@ def normalize(blob: Array, scale: ArrayLike, mean: ArrayLike | None) -> Array:
     for planes, value in zip(blob.swapaxes(0, 1), means, strict=False):
         if value:
             planes -= value
-    if np.any(np.not_equal(scale, 1)):
+    if np.any(np.asarray(scale) != 1):
         blob *= np.asarray(scale, np.float32).reshape(-1, 1, 1)[: blob.shape[1]]  # one, or one a channel
     return blob
 

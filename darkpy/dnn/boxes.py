@@ -68,7 +68,7 @@ def softNMSBoxes(
     while len(waiting := waiting[values[waiting] >= np.float32(score_threshold)]) and not 0 < top_k <= len(
         kept
     ):
-        kept.append(best := waiting[values[waiting].argmax()])
+        kept.append(best := int(waiting[values[waiting].argmax()]))
         waiting = waiting[waiting != best]
         iou = np.nan_to_num(overlap(xyxy[waiting].T, xyxy[best, :, None]))
         values[waiting] *= (

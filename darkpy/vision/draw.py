@@ -35,7 +35,7 @@ def draw(
     boxes, ids = edges.tolist(), class_ids.tolist()
 
     # The best detection is painted last. A box that has several classes shows the best one's colour.
-    for row in np.sort(np.unique(edges, axis=0, return_index=True)[1])[::-1]:
+    for row in np.sort(np.unique(edges, axis=0, return_index=True)[1])[::-1].tolist():
         x1, y1, x2, y2 = boxes[row]
         width = max(1, min(line, (x2 - x1) // 4, (y2 - y1) // 4))  # a small box stays hollow
         pen.rectangle((x1, y1, x2 - 1, y2 - 1), outline=colour(ids[row]), width=width)

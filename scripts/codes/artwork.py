@@ -115,8 +115,8 @@ def writing(rng: Random, width: int, height: int) -> np.ndarray:
 def stripes(rng: Random, width: int, height: int) -> np.ndarray:
     """Evenly spaced, unlike a barcode's: blinds, fences, cloth. Or a grid or chequers of them."""
     period, duty = log_uniform(rng, 5, 70), rng.uniform(0.1, 0.9)
-    x, y = (np.arange(n) * log_uniform(rng, 0.8, 1.25) / period % 1 < duty for n in (width, height))
-    y = y[:, None]
+    x, down = (np.arange(n) * log_uniform(rng, 0.8, 1.25) / period % 1 < duty for n in (width, height))
+    y = down[:, None]
     return np.uint8(255) * rng.choice(
         [x | (y & False), x | (y & False), y | (x & False), x | y, x & y, x ^ y]
     )

@@ -38,7 +38,9 @@ class Tracker:
             track.predict(time)
         owners: list[Track | None] = [None] * len(found)
 
-        def match(tracks: list[Track], wanted: bool, affinity: Callable[..., Array], least: float) -> None:
+        def match(
+            tracks: list[Track], wanted: bool, affinity: Callable[..., NDArray[np.floating]], least: float
+        ) -> None:
             tracks = [track for track in tracks if track.misses]
             free = [row for row in rows.tolist() if strong[row] == wanted and not owners[row]]
             if tracks and free:
@@ -72,7 +74,7 @@ def _is_alive(track: Track, time: float) -> bool:
     return bool(track.number) and time - track.seen < MEMORY
 
 
-def _overlaps(tracks: list[Track], boxes: Array, same_class: NDArray[np.bool_]) -> Array:
+def _overlaps(tracks: list[Track], boxes: Array, same_class: NDArray[np.bool_]) -> NDArray[np.floating]:
     predicted = np.array([track.box for track in tracks])
     return overlap(predicted.T[:, :, None], boxes.T[:, None]) * np.where(same_class, 1, OTHER_CLASS)
 

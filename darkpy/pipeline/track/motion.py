@@ -8,6 +8,7 @@ share one 2x2 covariance of position and speed. Boxes are fractions of the pictu
 from collections import Counter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from darkpy.graph import Array
 
@@ -20,7 +21,8 @@ RESIZING = 0.3  # how far the size moves towards each new box's; a half-hidden o
 
 class Track:
     def __init__(self, box: Array, time: float) -> None:
-        self.centre, self.size, self.speed = (box[:2] + box[2:]) / 2, box[2:] - box[:2], np.zeros(2)
+        self.centre: NDArray[np.floating] = (box[:2] + box[2:]) / 2
+        self.size, self.speed = box[2:] - box[:2], np.zeros(2)
         self.covariance = np.diag([MEASURED**2, FIRST_SPEED**2])
         self.time = self.seen = time
         self.hits, self.misses = 1, 0
@@ -51,7 +53,7 @@ class Track:
 
     def correct(self, box: Array) -> None:
         # A box that has suddenly shrunk shows only part of its object, so its centre is less certain.
-        shrunk = max(0, 1 - ((box[2:] - box[:2]) / self.size).min())
+        shrunk = np.maximum(0, 1 - ((box[2:] - box[:2]) / self.size).min())
         gain, surprise = self.covariance[0] / (self.spread + shrunk**2), (box[:2] + box[2:]) / 2 - self.centre
         self.centre, self.speed = self.centre + gain[0] * surprise, self.speed + gain[1] * surprise
         self.covariance = self.covariance - np.outer(gain, self.covariance[0])

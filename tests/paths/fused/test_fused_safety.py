@@ -76,12 +76,10 @@ def test_any_kernel_may_have_constants(tmp_path, monkeypatch, constants):
 
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 def test_any_number_of_threads_runs_the_same_code_and_gets_the_same_bits(precision):
-    # The last layer has few rows and heavy weights, so on any processor many threads cut it finer.
-    cfg = EVERY_KERNEL + "\n[maxpool]\nsize=4\nstride=4\n[conv]\nfilters=1024"
-    model, x = build(cfg, "fused", size=(90, 60), threads=1, precision=precision), noise(3, 60, 90)
-    many = build(cfg, "fused", size=(90, 60), threads=16, precision=precision)
+    model, x = build(EVERY_KERNEL, "fused", size=(90, 60), threads=1, precision=precision), noise(3, 60, 90)
+    many = build(EVERY_KERNEL, "fused", size=(90, 60), threads=48, precision=precision)
     assert many.engine.plan.kernels == model.engine.plan.kernels
-    assert any(kernel.units_for(16) > kernel.units for kernel in many.engine.plan.kernels)
+    assert any(kernel.units_for(48) > kernel.units for kernel in many.engine.plan.kernels)
     for other in many, model.with_threads(3), pickle.loads(pickle.dumps(many.with_threads(7))):
         np.testing.assert_array_equal(other.forward(x), model.forward(x))
     assert model.with_threads(3).engine.packed is model.engine.packed
