@@ -53,9 +53,11 @@ class WindowsPipe(io.FileIO):
         try:
             return super().write(data)
         except OSError as error:
-            if error.errno == errno.EINVAL:
-                raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
-            raise
+            if error.errno != errno.EINVAL:
+                raise
+            if sys.is_finalizing():  # Python tries the unwritten output once more, and would print the error
+                return len(data)
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
 
 
 def report_closed_pipes() -> None:

@@ -326,7 +326,9 @@ def test_only_roots_cache_serves_another_user(compiles, monkeypatch):
 
 
 def test_the_key_covers_every_module_of_the_package(tmp_path):
-    shutil.copytree(Path(darkpy.__file__).parent, tmp_path / "darkpy", ignore=shutil.ignore_patterns("*.pyc"))
+    package, compiled = Path(darkpy.__file__).parent, shutil.ignore_patterns("*.pyc")
+    # The default way to copy calls a function that Wine lacks.
+    shutil.copytree(package, tmp_path / "darkpy", ignore=compiled, copy_function=shutil.copy)
     command = [sys.executable, "-c", "from darkpy.paths.fused.runtime import cache; print(cache.key(''))"]
     keys = set()
     for name in "errors.py", "limits.py", "graph/activations.py":
