@@ -108,6 +108,26 @@ def test_one_huge_weight_spoils_no_output_that_it_has_no_part_in(precision, weig
     np.testing.assert_allclose(got[:, 0], want[:, 0], atol=1e-4)
 
 
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_nor_does_it_in_later_layers(precision):
+    graph = graph_of(net((64, 12, 12), f"{CONV} [route] layers=-1 {CONV}"))
+    arrays, x = seeded_weights(graph).arrays, noise(64, 12, 12)
+    arrays[graph.layers[1]]["weights"][5, 3, 1, 1] = 1e9
+    x[3, :6] = 0  # so only the lower half of the first layer's output is huge
+    (got,), (want,) = (
+        Model(graph, arrays, None, *way).forward(x) for way in [("fused", 2, precision), ("im2col",)]
+    )
+    np.testing.assert_allclose(got[:, :5], want[:, :5], atol=1e-4)
+
+
+def test_a_layer_of_decayed_weights_slows_no_later_one():
+    graph = graph_of(net((64, 12, 12), f"{CONV} {CONV}"))
+    arrays = seeded_weights(graph).arrays
+    arrays[graph.layers[1]]["weights"][:, 2:] *= 1e-9
+    kernels = Model(graph, arrays, path="fused").engine.plan.kernels
+    assert sum(kernel.name.count("winograd") for kernel in kernels) == 1
+
+
 def test_pruned_weights_are_no_outliers():
     graph = graph_of(net((64, 12, 12), CONV))
     arrays = seeded_weights(graph).arrays
