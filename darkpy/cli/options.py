@@ -75,7 +75,7 @@ threads_option = click.option(
     metavar="N",
     help="How many threads to use.  [default: one per usable core]",
 )
-model_options: Callable[[Any], Any] = together(
+model_options = together(
     file_options(
         "A name from `darkpy models`, a .cfg or .weights file, a converted .npz or .safetensors file,"
         " or a folder that holds one model.  [default: yolov4-tiny]"
@@ -97,7 +97,7 @@ path_option = click.option(
     " is the fastest, im2row needs only NumPy, and im2col follows Darknet step by step."
     "  [default: fused, or im2row without llvmlite]",
 )
-path_options: Callable[[Any], Any] = together(path_option, precision_option)
+path_options = together(path_option, precision_option)
 format_option = click.option(
     "--format",
     "form",

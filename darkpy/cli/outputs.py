@@ -29,7 +29,7 @@ from darkpy.system import as_path
 
 FORMAT_OF = {".json": "json", ".jsonl": "json", ".csv": "csv"}
 
-output_options: Callable[[Any], Any] = together(
+output_options = together(
     click.option(
         "-o",
         "--output",

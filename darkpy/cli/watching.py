@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import click
 
@@ -28,7 +27,7 @@ def parse_points(what: str, count: int, text: str) -> Array:
         raise click.BadParameter(f"{error}, not {text!r}") from None
 
 
-watch_options: Callable[[Any], Any] = together(
+watch_options = together(
     seconds_option("--duration", help="End the run after this many seconds."),
     seconds_option(
         "--patience", help="Give a lost camera up after this many seconds; inf never does.  [default: 20]"

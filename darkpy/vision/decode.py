@@ -95,7 +95,7 @@ def _region(head: Region, raw: Array, grid: Array) -> Scored:
         objectness = objectness * (objectness >= 0.5)
     if head.tree:
         chosen = descend(absolute(tree_softmax(raw[:, head.coords + 1 :], head.tree), head.tree), head.tree)
-        classes: Array = (chosen[:, None] == np.arange(head.classes)).astype(np.float32)
+        classes: np.ndarray = chosen[:, None] == np.arange(head.classes)
     elif head.softmax:  # with `background`, the objectness entry competes as one more class
         classes = softmax(raw[:, head.coords + (not head.background) :])[:, -head.classes :]
     else:

@@ -1,7 +1,6 @@
 """`darkpy detect CFG WEIGHTS [IMAGE]`, and the work that it shares with `detector test`."""
 
 import sys
-from collections.abc import Callable
 from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
@@ -24,7 +23,7 @@ COCO = Path("cfg/coco.data")
 letter_box_flag = click.option(
     "-letter_box", is_flag=True, help="Add margins instead of stretching, whatever the cfg says."
 )
-detection_flags: Callable[[Any], Any] = together(
+detection_flags = together(
     click.option("-ext_output", is_flag=True, help="Print each box's position and size too."),
     click.option("-out", type=Path, metavar="FILE", help="Write the results to this file too, as JSON."),
     click.option(

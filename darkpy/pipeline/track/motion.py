@@ -53,7 +53,7 @@ class Track:
 
     def correct(self, box: Array) -> None:
         # A box that has suddenly shrunk shows only part of its object, so its centre is less certain.
-        shrunk = np.maximum(0, 1 - ((box[2:] - box[:2]) / self.size).min())
+        shrunk = max(0, 1 - float(((box[2:] - box[:2]) / self.size).min()))
         gain, surprise = self.covariance[0] / (self.spread + shrunk**2), (box[:2] + box[2:]) / 2 - self.centre
         self.centre, self.speed = self.centre + gain[0] * surprise, self.speed + gain[1] * surprise
         self.covariance = self.covariance - np.outer(gain, self.covariance[0])

@@ -16,6 +16,7 @@ SAMPLES = 251
 
 
 def layers_with_outliers(graph: Graph, arrays: Arrays) -> set[Layer]:
+    """Those that have such a weight, and those whose inputs a huge one reaches."""
     own, huge_outputs = set[Layer](), set[Layer]()
     for layer in graph.layers:
         outlier = _outlier(conv_arrays(layer, arrays)["weights"].ravel()) if isinstance(layer, Conv) else 0
